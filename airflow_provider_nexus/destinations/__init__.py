@@ -1,0 +1,1 @@
+"""Where tables land: one protocol, and a module for each target."""

@@ -1,0 +1,1 @@
+"""Which fields are personal, and what becomes of them."""

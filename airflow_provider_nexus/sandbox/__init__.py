@@ -1,0 +1,1 @@
+"""A stand-in SAP for the demo and for tests."""

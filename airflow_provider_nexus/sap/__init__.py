@@ -1,0 +1,1 @@
+"""Reading SAP tables: transports, dictionary, conditions, paging and decoding."""

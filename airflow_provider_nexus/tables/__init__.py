@@ -1,0 +1,1 @@
+"""What all layers share: layouts, table changes, run state, folders and errors."""

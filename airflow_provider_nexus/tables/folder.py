@@ -1,0 +1,108 @@
+"""A folder on a local disk or in an object store."""
+
+import os
+import uuid
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
+from dataclasses import dataclass
+from typing import IO
+
+from fsspec import AbstractFileSystem
+
+from airflow_provider_nexus.tables.errors import NexusError
+
+
+@dataclass(frozen=True)
+class Folder:
+    fs: AbstractFileSystem
+    path: str
+    place: str = ""
+    """Where the user named this folder."""
+
+    def __truediv__(self, name: str) -> "Folder":
+        return Folder(self.fs, self.path_of(name), self.place)
+
+    def path_of(self, name: str) -> str:
+        return f"{self.path.rstrip('/')}/{name}" if name else self.path
+
+    def has(self, name: str) -> bool:
+        with self._explaining("read", name):
+            self.fs.invalidate_cache()
+            return bool(self.fs.exists(self.path_of(name)))
+
+    def files(self) -> list[str]:
+        """Every file below this folder, by relative path."""
+        with self._explaining("list", ""):
+            self.fs.invalidate_cache()
+            found = self.fs.find(self.path)
+        return sorted(os.path.relpath(path, self.path) for path in found if path != self.path)
+
+    def read(self, name: str) -> bytes | None:
+        with self._explaining("read", name), suppress(FileNotFoundError):
+            return bytes(self.fs.cat_file(self.path_of(name)))
+        return None
+
+    @contextmanager
+    def writing(self, name: str, *, exclusive: bool = False) -> Iterator[IO[bytes]]:
+        path = self.path_of(name)
+        with self._explaining("write", name):
+            self.fs.makedirs(path.rpartition("/")[0], exist_ok=True)
+            with self.fs.open(path, "xb" if exclusive else "wb") as file:
+                yield file
+
+    def write(self, name: str, content: bytes | memoryview) -> None:
+        """Readers find the old content or the new, never a part."""
+        draft = f"{name}.{uuid.uuid4().hex}.draft"
+        try:
+            with self.writing(draft) as file:
+                file.write(content)
+            self.move(draft, name)
+        except NexusError:
+            with suppress(NexusError):
+                self.remove(draft)
+            raise
+
+    def create(self, name: str, content: bytes) -> bool:
+        """Write a file unless it exists, and say whether this call made it."""
+        try:
+            with self.writing(name, exclusive=True) as file:
+                file.write(content)
+        except NexusError:
+            if self.has(name):
+                return False
+            raise
+        return True
+
+    def move(self, name: str, to: str) -> None:
+        target = self.path_of(to)
+        with self._explaining("write", to):
+            self.fs.makedirs(target.rpartition("/")[0], exist_ok=True)
+            self.fs.mv(self.path_of(name), target)
+
+    def remove(self, name: str) -> None:
+        with self._explaining("delete", name), suppress(FileNotFoundError):
+            self.fs.rm_file(self.path_of(name))
+
+    def clear(self) -> None:
+        """Delete this folder with all that it holds."""
+        if self.has(""):
+            with self._explaining("delete", ""), suppress(FileNotFoundError):
+                self.fs.rm(self.path, recursive=True)
+
+    def prove_writable(self) -> None:
+        probe = f".probe-{uuid.uuid4().hex}"
+        self.create(probe, b"")
+        self.remove(probe)
+
+    @contextmanager
+    def _explaining(self, action: str, name: str) -> Iterator[None]:
+        try:
+            yield
+        except OSError as error:
+            folder = self.path_of(name).rpartition("/")[0] if name else self.path
+            cause = "a file stands in the way" if isinstance(error, FileExistsError) else error.strerror
+            raise NexusError(
+                f"Cannot {action} in {folder}: {cause or error}.",
+                "Name a folder that this user may write and that has room, or mend its rights.",
+                place=self.place,
+            ) from None

@@ -1,0 +1,71 @@
+"""A table's fields and key, and the Arrow types that they land as."""
+
+from dataclasses import dataclass
+from enum import StrEnum
+
+import pyarrow as pa
+
+
+class Kind(StrEnum):
+    TEXT = "text"
+    DATE = "date"
+    TIME = "time"
+    DECIMAL = "decimal"
+    INTEGER = "integer"
+    FLOAT = "float"
+    BINARY = "binary"
+
+
+@dataclass(frozen=True)
+class Field:
+    name: str
+    kind: Kind
+    length: int = 0
+    """Characters, digits or bytes; 0 where there is no limit."""
+    decimals: int = 0
+    source_type: str = ""
+    """The source's own name for the type, such as NUMC."""
+    data_element: str = ""
+    conversion: str = ""
+    """SAP's conversion routine between screen and stored form, such as ALPHA."""
+    mixed_case: bool = True
+
+    @property
+    def is_number(self) -> bool:
+        return self.kind in (Kind.DECIMAL, Kind.INTEGER)
+
+    @property
+    def arrow_type(self) -> pa.DataType:
+        if self.kind is Kind.DECIMAL:
+            return pa.decimal128(self.length, self.decimals)
+        if self.kind is Kind.INTEGER:
+            return pa.int16() if self.length <= 5 else pa.int32() if self.length <= 10 else pa.int64()
+        return _ARROW_TYPES[self.kind]
+
+
+_ARROW_TYPES = {
+    Kind.TEXT: pa.string(),
+    Kind.DATE: pa.date32(),
+    Kind.TIME: pa.time64("us"),
+    Kind.FLOAT: pa.float64(),
+    Kind.BINARY: pa.binary(),
+}
+
+
+@dataclass(frozen=True)
+class Layout:
+    table: str
+    fields: tuple[Field, ...]
+    key: tuple[str, ...]
+    """Empty for a table whose rows may be equal in every field."""
+
+    @property
+    def names(self) -> list[str]:
+        return [field.name for field in self.fields]
+
+    @property
+    def schema(self) -> pa.Schema:
+        return pa.schema([(field.name, field.arrow_type) for field in self.fields])
+
+    def field(self, name: str) -> Field:
+        return next(field for field in self.fields if field.name == name)

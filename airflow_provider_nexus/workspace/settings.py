@@ -1,0 +1,63 @@
+"""`nexus.yaml`: the workspace's systems, destinations and folders."""
+
+from typing import Annotated, Any, Literal
+
+from pydantic import BeforeValidator, Field, model_validator
+
+from airflow_provider_nexus.workspace.values import AnyCase, Filled, Model, Name, OneOrMore, Client
+from pydantic import TypeAdapter
+
+ALL_CLIENTS = "all"
+
+_CLIENTS = TypeAdapter(Annotated[OneOrMore[Client], Field(min_length=1)])
+
+
+def _clients(value: Any) -> list[str]:
+    if value == [ALL_CLIENTS] or (isinstance(value, str) and value.strip().lower() == ALL_CLIENTS):
+        return [ALL_CLIENTS]
+    return sorted(set(_CLIENTS.validate_python(value)))
+
+
+Clients = Annotated[list[str], BeforeValidator(_clients)]
+
+
+class Location(Model):
+    path: Filled = Field(description="a folder, or the URL of one in an object store")
+    conn_id: Filled | None = None
+
+    @model_validator(mode="before")
+    @classmethod
+    def _from_bare_path(cls, value: Any) -> Any:
+        return {"path": value} if isinstance(value, str) else value
+
+    @property
+    def is_url(self) -> bool:
+        return "://" in self.path
+
+
+class System(Model):
+    conn_id: Filled = Field(description="the id of an Airflow connection of type `sap`")
+    max_slots: int = Field(default=1, ge=1, le=128)
+    clients: Clients | None = None
+    page_rows: int = Field(default=20_000, ge=2, le=1_000_000)
+
+
+class DuckDbSettings(Model):
+    type: AnyCase[Literal["duckdb"]] = Field(description="duckdb")
+    path: Filled = Field(description="the database file, such as warehouse.duckdb")
+    wait_seconds: float = Field(default=60, ge=0, le=86_400)
+
+
+class Settings(Model):
+    name: Name = Field(description="the workspace's name, with which its DAG ids start")
+    data_dir: Filled = "."
+    store: Location = Location(path=".nexus")
+    exports: Location = Location(path="exports")
+    systems: dict[Name, System] = Field(description="the SAP systems, such as `{erp: {conn_id: sap_erp}}`")
+    destinations: dict[Name, DuckDbSettings] = Field(
+        description="where data lands, such as `{warehouse: {type: duckdb, path: warehouse.duckdb}}`"
+    )
+
+
+def pool_name(system: str) -> str:
+    return f"nexus_sap_{system}"

@@ -1,0 +1,62 @@
+"""`tasks/*.yaml`: what to read, how to mask it, and where it goes."""
+
+from typing import Annotated, Any, Literal
+
+from pydantic import BeforeValidator, Field
+
+from airflow_provider_nexus.workspace.settings import Clients
+from airflow_provider_nexus.workspace.values import AnyCase, ByName, Filled, Model, Name, RelativePath, refusal
+
+Masking = Literal["none", "anonymize", "pseudonymize"]
+Trim = Literal["end", "both", "start", "none"]
+
+_DELIMITERS = {"comma": ",", "tab": "\t", "\\t": "\t", "pipe": "|", "hash": "#", "semicolon": ";"}
+
+
+def _delimiter(value: Any) -> str:
+    delimiter = _DELIMITERS.get(str(value).lower(), value)
+    if delimiter not in _DELIMITERS.values():
+        raise refusal(
+            "This is not a delimiter that exports offer.",
+            'Give ",", ";", "|" or "#" in quotes, or one of comma, semicolon, pipe, hash and tab.',
+        )
+    return str(delimiter)
+
+
+class SystemUse(Model):
+    slots: int = Field(default=1, ge=1)
+    clients: Clients | None = None
+
+
+class PackageUse(Model):
+    """A package is read in full on each run."""
+
+
+class CsvExport(Model):
+    format: AnyCase[Literal["csv"]] = Field(description="csv")
+    path: RelativePath | None = None
+    delimiter: Annotated[str, BeforeValidator(_delimiter)] = ","
+    limit: int = Field(default=0, ge=0)
+    header: bool = True
+    folder_per_run: bool = False
+    formula_guard: bool = True
+    aliases: dict[Filled, Name] = {}
+
+
+class Task(Model):
+    type: AnyCase[Literal["extraction"]] = Field(description="extraction")
+    description: str = ""
+    systems: ByName[dict[Name, SystemUse]] = Field(
+        min_length=1, description="the system to read, such as `{erp: {slots: 2}}`"
+    )
+    masking: AnyCase[Masking] = Field(description="none, anonymize or pseudonymize")
+    destination: Name = Field(description="one of the destinations in nexus.yaml")
+    strategy: AnyCase[Literal["overwrite"]] = "overwrite"
+    schema_name: Name | None = Field(default=None, alias="schema")
+    layout: AnyCase[Literal["sap_keys", "nexus_id"]] = "sap_keys"
+    trim: AnyCase[Trim] = "end"
+    client_in_key: bool = True
+    packages: ByName[dict[Name, PackageUse]] = Field(
+        min_length=1, description="the packages to read, such as `{invoices: {}}`"
+    )
+    exports: list[CsvExport] = []
