@@ -51,7 +51,8 @@ class Condition:
         return " OR ".join(sql for sql, _ in parts), " OR ".join(indexed for _, indexed in parts)
 
     def _conjunction(self) -> tuple[str, str]:
-        terms, indexed = [], ["true"]
+        terms: list[str] = []
+        indexed = ["true"]
         while not terms or self._accept("AND"):
             others_before = self._other_columns
             terms.append(self._term())

@@ -21,7 +21,8 @@ _SYSTEM_FUNCTIONS: dict[str, dict[str, str]] = {
     "RFC_GET_FUNCTION_INTERFACE": {"FUNCNAME": "I", "LANGUAGE": "I", "PARAMS": "T"},
     "DDIF_FIELDINFO_GET": {
         **dict.fromkeys(("TABNAME", "FIELDNAME", "LANGU", "ALL_TYPES"), "I"),
-        **{"DDOBJTYPE": "E", "DFIES_TAB": "T"},
+        "DDOBJTYPE": "E",
+        "DFIES_TAB": "T",
     },
 }
 

@@ -114,7 +114,9 @@ class TableReader:
         key = [sort_key(column.sql, column, behaviour.collation) for column in table.columns if column.key]
         order = database.ordering("key" if by_key else behaviour.order, key)
         window = f"LIMIT {skip + limit}" if limit else ""
-        fetched = database.query(f"SELECT {line} FROM (SELECT * {own_rows} ({condition.sql}) ORDER BY {order} {window})")
+        fetched = database.query(
+            f"SELECT {line} FROM (SELECT * {own_rows} ({condition.sql}) ORDER BY {order} {window})"
+        )
         count(len(fetched))
         time.sleep(len(fetched) * behaviour.seconds_per_row)
         rows = [row for (row,) in fetched[skip:]]

@@ -6,7 +6,7 @@ from enum import StrEnum
 
 import pyarrow as pa
 
-from airflow_provider_nexus.tables.layout import Kind, Layout, Field
+from airflow_provider_nexus.tables.layout import Field, Kind, Layout
 
 ID_COLUMN = "NEXUS_ID"
 REJECTS = Layout(

@@ -5,20 +5,19 @@ from airflow_provider_nexus.tables.stored import Record
 
 class RunState(Record):
     run_id: str
-    tables: list[str]
+    keys: dict[str, list[str]]
+    """The key of each table that was loaded."""
     masking: str
-    """A fingerprint of the mode and the secret."""
+    """`none`, or the mode and a fingerprint of the secret."""
     masked_fields: list[str]
     """As TABLE.FIELD."""
     sources: dict[str, str]
-    """For each system, the SAP system id and clients that were read."""
+    """For each system, the SAP system id and the clients that were read."""
 
     def hides_more_than(self, earlier: "RunState") -> bool:
         """Whether the earlier load stored values that this one no longer wants on disk."""
-        if self.masking == "none":
-            return False
-        return (
+        return self.masking != "none" and (
             self.masking != earlier.masking
             or not set(self.masked_fields) <= set(earlier.masked_fields)
-            or not set(earlier.tables) <= set(self.tables)
+            or not earlier.keys.keys() <= self.keys.keys()
         )

@@ -2,6 +2,7 @@
 
 import os
 import re
+from collections.abc import Iterator
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -75,7 +76,7 @@ class _Builder:
 
     def __init__(self, name: str, content: bytes) -> None:
         self._name = name
-        self._events = yaml.parse(content, Loader=yaml.CSafeLoader)
+        self._events: Iterator[Any] = yaml.parse(content, Loader=yaml.CSafeLoader)
         self._anchors: dict[str, tuple[Any, int]] = {}
         self._values = 0
         self.lines: dict[Address, int] = {}

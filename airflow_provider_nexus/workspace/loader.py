@@ -38,6 +38,13 @@ class Workspace:
         return validated(Settings, self.document)
 
     @cached_property
+    def name(self) -> str:
+        """Known even where the rest of the settings is faulty, so that the Tasks keep their DAG ids."""
+        data = self.document.data
+        name = data.get("name") if isinstance(data, dict) else None
+        return name if isinstance(name, str) and NAME.fullmatch(name) else self.settings.name
+
+    @cached_property
     def task_files(self) -> dict[str, list[Path]]:
         return self._files_in("tasks")
 
@@ -155,9 +162,7 @@ def _require_known(what: str, name: str, known: Iterable[str], home: str, place:
     if name not in known:
         choices = f"Name one of: {', '.join(list(known)[:20])}; or add" if known else "Add"
         raise NexusError(
-            f'There is no {what} "{name}" in {home}.',
-            f"{did_you_mean(name, known)}{choices} it there.",
-            place=place,
+            f'There is no {what} "{name}" in {home}.', f"{did_you_mean(name, known)}{choices} it there.", place=place
         )
 
 

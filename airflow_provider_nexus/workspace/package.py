@@ -78,7 +78,7 @@ class Package(Model):
 class TableRequest(Model):
     """One table of a Task, with the places to name when SAP disagrees with it."""
 
-    table: str
+    table: SapName
     wanted: PackageTable = PackageTable()
     places: dict[str, str] = {}
     """By `<key>.<field>`, and under "" for the table itself."""

@@ -40,9 +40,7 @@ def _claims(resolved: ResolvedTask) -> Iterator[tuple[str, str]]:
 
 def _system_faults(resolved: ResolvedTask, document: Document) -> Iterator[NexusError]:
     if len(resolved.systems) > 1:
-        yield NexusError(
-            "A Task reads one system.", "Write a Task for each.", place=document.place("systems")
-        )
+        yield NexusError("A Task reads one system.", "Write a Task for each.", place=document.place("systems"))
     for name, use in resolved.task.systems.items():
         allowed = resolved.systems[name].max_slots
         if use.slots > allowed:

@@ -2,12 +2,12 @@
 
 from typing import Annotated, Any, Literal
 
-from pydantic import BeforeValidator, Field, model_validator
+from pydantic import BeforeValidator, Field, TypeAdapter, model_validator
 
-from airflow_provider_nexus.workspace.values import AnyCase, Filled, Model, Name, OneOrMore, Client
-from pydantic import TypeAdapter
+from airflow_provider_nexus.workspace.values import AnyCase, Client, Filled, Model, Name, OneOrMore
 
 ALL_CLIENTS = "all"
+DEFAULT_PAGE_ROWS = 20_000
 
 _CLIENTS = TypeAdapter(Annotated[OneOrMore[Client], Field(min_length=1)])
 
@@ -39,7 +39,7 @@ class System(Model):
     conn_id: Filled = Field(description="the id of an Airflow connection of type `sap`")
     max_slots: int = Field(default=1, ge=1, le=128)
     clients: Clients | None = None
-    page_rows: int = Field(default=20_000, ge=2, le=1_000_000)
+    page_rows: int = Field(default=DEFAULT_PAGE_ROWS, ge=2, le=1_000_000)
 
 
 class DuckDbSettings(Model):

@@ -70,7 +70,7 @@ def explained(model: type[BaseModel], detail: ErrorDetails) -> tuple[str, str]:
     expected = _EXPECTED.get(detail["type"], "").format(**context) or detail["msg"]
     value = detail["input"]
     if value is None:
-        return f"`{key}` has no value.", f"Give {expected}, or remove it. A `#` starts a comment unless quoted."
+        return (f"`{key}` has no value.", f"Give {expected}, or remove it. A `#` starts a comment unless quoted.")
     shown = f'"{value}"' if isinstance(value, str | int) else "this"
     return f"`{key}` cannot be {shown}.", f"Give {expected}."
 

@@ -66,9 +66,7 @@ AnyCase = Annotated[T, BeforeValidator(_lower)]
 OneOrMore = Annotated[list[T], BeforeValidator(_listed)]
 ByName = Annotated[T, BeforeValidator(_by_name)]
 
-Name = Annotated[
-    str, AfterValidator(_matching(NAME, "a valid name", "Use up to 100 letters, digits, `_` and `-`."))
-]
+Name = Annotated[str, AfterValidator(_matching(NAME, "a valid name", "Use up to 100 letters, digits, `_` and `-`."))]
 SapName = Annotated[
     str,
     AfterValidator(

@@ -1,0 +1,3 @@
+from airflow_provider_nexus.cli.main import main
+
+main()

@@ -1,0 +1,111 @@
+"""The `nexus` command. Each command imports what it needs, so that `--help` and `check` are quick."""
+
+import sys
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from airflow_provider_nexus.tables.errors import NexusError, raise_all
+
+app = typer.Typer(
+    help="SAP extraction Tasks, written in YAML, as Airflow DAGs.",
+    add_completion=False,
+    no_args_is_help=True,
+    # Its tracebacks would show local values: rows and passwords.
+    pretty_exceptions_enable=False,
+)
+
+WorkspaceOption = Annotated[
+    Path | None, typer.Option("--workspace", metavar="DIR", help="The workspace's folder.", show_default="here")
+]
+
+
+@app.callback()
+def _before_any_command(context: typer.Context, workspace: WorkspaceOption = None) -> None:
+    context.obj = workspace or Path()
+
+
+@app.command()
+def init(directory: Annotated[Path, typer.Argument(metavar="DIR")]) -> None:
+    """Write a new workspace, its DAG file and a .gitignore for its data."""
+    from airflow_provider_nexus.cli.init import NEXT_STEPS, write_workspace
+
+    for path in write_workspace(directory):
+        print(f"Wrote {path}")
+    print(NEXT_STEPS.format(directory=directory))
+
+
+@app.command()
+def check(
+    context: typer.Context,
+    connect: Annotated[bool, typer.Option("--connect", help="Also try logons, rights, fields and paths.")] = False,
+    workspace: WorkspaceOption = None,
+) -> None:
+    """Validate every file of the workspace."""
+    from airflow_provider_nexus.workspace.loader import Workspace
+
+    loaded = Workspace(workspace or context.obj)
+    tasks, errors = loaded.check()
+    if connect and tasks:
+        from airflow_provider_nexus.cli.running import check_tasks
+
+        errors += check_tasks(loaded, tasks)
+    raise_all(errors)
+    print(f"No faults. Tasks: {len(tasks)}; packages: {len(loaded.package_files)}.")
+
+
+@app.command()
+def run(context: typer.Context, task: str, workspace: WorkspaceOption = None) -> None:
+    """Run a Task's stages in this process. There is no scheduler, so no pool limits it."""
+    from airflow_provider_nexus.workspace.loader import Workspace
+
+    loaded = Workspace(workspace or context.obj)
+    resolved = loaded.task(task)
+    from airflow_provider_nexus.cli.running import run_task
+
+    run_task(loaded, resolved)
+
+
+@app.command()
+def sync(context: typer.Context, workspace: WorkspaceOption = None) -> None:
+    """Create and resize the pools of the workspace's systems."""
+    from airflow_provider_nexus.factory.pools import sync_pools
+    from airflow_provider_nexus.workspace.loader import Workspace
+
+    print("\n".join(sync_pools(Workspace(workspace or context.obj))))
+
+
+@app.command()
+def sandbox(
+    data: Annotated[Path | None, typer.Option(metavar="DIR", help="Serve these <TABLE>.csv files.")] = None,
+    ddic: Annotated[Path | None, typer.Option(metavar="FILE", help="Layouts.", show_default="DIR/ddic.csv")] = None,
+    invoices: Annotated[int, typer.Option(min=1, help="The size of the generated company.")] = 2_000,
+    seed: Annotated[int, typer.Option(help="The same seed gives the same company.")] = 1,
+    profile: Annotated[str, typer.Option(help="classic, patched, sapds, bods, bbp or custom.")] = "classic",
+    latency: Annotated[float, typer.Option(min=0, help="Milliseconds for each row.")] = 0,
+    port: Annotated[int, typer.Option(min=0, max=65535, help="For HTTP; 0 takes a free one.")] = 0,
+) -> None:
+    """Serve the stand-in SAP on loopback, until interrupted."""
+    from airflow_provider_nexus.cli.sandbox import serve
+
+    serve(data=data, ddic=ddic, invoices=invoices, seed=seed, profile=profile, latency=latency, port=port)
+
+
+@app.command()
+def demo(
+    ui: Annotated[bool, typer.Option("--ui", help="Leave Airflow up, on loopback.")] = False,
+    port: Annotated[int, typer.Option(min=1, max=65535, help="For Airflow's pages.")] = 8080,
+    directory: Annotated[Path, typer.Option("--dir", help="Where the demo keeps its files.")] = Path("nexus-demo"),
+) -> None:
+    """Run the sample workspace's DAGs against the stand-in SAP."""
+    from airflow_provider_nexus.cli.demo import run_demo
+
+    run_demo(directory, ui_port=port if ui else None)
+
+
+def main() -> None:
+    try:
+        app()
+    except NexusError as error:
+        sys.exit(str(error))

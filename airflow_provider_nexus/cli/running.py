@@ -1,0 +1,40 @@
+"""`nexus run` and `nexus check --connect`: the pipeline outside a scheduler."""
+
+import os
+import signal
+import uuid
+from collections.abc import Sequence
+from datetime import UTC, datetime
+
+from airflow_provider_nexus import wiring
+from airflow_provider_nexus.cli.terminal import ProgressBars, print_summary
+from airflow_provider_nexus.pipeline.check import check_connected
+from airflow_provider_nexus.pipeline.logons import StoredLogons
+from airflow_provider_nexus.pipeline.run import Run
+from airflow_provider_nexus.pipeline.stages import run_stages
+from airflow_provider_nexus.tables.errors import NexusError
+from airflow_provider_nexus.workspace.loader import Workspace
+from airflow_provider_nexus.workspace.resolved import ResolvedTask
+
+
+def run_task(workspace: Workspace, task: ResolvedTask) -> None:
+    with ProgressBars() as bars:
+        run = _run(workspace, task, bars)
+        signal.signal(signal.SIGTERM, lambda *_: run.stop())
+        reports = list(run_stages(run, task))
+    print_summary(task, reports)
+    print(f"Reports in {run.reports.path}")
+
+
+def check_tasks(workspace: Workspace, tasks: Sequence[ResolvedTask]) -> list[NexusError]:
+    bars = ProgressBars()
+    runs = [_run(workspace, task, bars) for task in tasks]
+    logons = StoredLogons(runs[0].store, testing=True)
+    return [error for run, task in zip(runs, tasks, strict=True) for error in check_connected(run, task, logons)]
+
+
+def _run(workspace: Workspace, task: ResolvedTask, bars: ProgressBars) -> Run:
+    # Outside a task, Airflow's SDK looks in Airflow's database only if told that this is one of its servers.
+    os.environ.setdefault("_AIRFLOW_PROCESS_CONTEXT", "server")
+    run_id = f"cli__{datetime.now(UTC):%Y-%m-%dT%H%M%S}_{uuid.uuid4().hex[:4]}"
+    return wiring.run_of(workspace, task.name, run_id, bars)

@@ -1,0 +1,63 @@
+"""Progress bars and summaries. Names come from users and from SAP, so none is read as markup."""
+
+import time
+from collections.abc import Sequence
+from typing import Self
+
+from rich import progress
+from rich.console import Console
+from rich.table import Table
+from rich.text import Text
+
+from airflow_provider_nexus.pipeline.report import StageReport
+from airflow_provider_nexus.workspace.resolved import ResolvedTask
+
+
+class ProgressBars:
+    def __init__(self) -> None:
+        self._console = Console(stderr=True, markup=False, highlight=False)
+        self._bars = progress.Progress(
+            progress.TextColumn("{task.description}", markup=False),
+            progress.BarColumn(),
+            progress.TextColumn("{task.completed:>12,.0f} rows {task.fields[rate]:>9,.0f} a second"),
+            console=self._console,
+            transient=True,
+            disable=not self._console.is_terminal,
+        )
+        self._tables: dict[str, progress.TaskID] = {}
+        self._began = 0.0
+
+    def __enter__(self) -> Self:
+        self._bars.start()
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self._bars.stop()
+
+    def table(self, name: str, rows: int, *, done: bool) -> None:
+        self._began = self._began or time.monotonic() - 0.2
+        if name not in self._tables:
+            self._tables[name] = self._bars.add_task(name, total=None, rate=0)
+        rate = rows / (time.monotonic() - self._began)
+        self._bars.update(self._tables[name], completed=rows, total=rows if done else None, rate=rate)
+
+    def note(self, text: str) -> None:
+        self._console.print(text, soft_wrap=True)
+
+
+def print_summary(task: ResolvedTask, reports: Sequence[StageReport]) -> None:
+    loaded = next(report for report in reports if report.stage == "load")
+    table = Table("Table", box=None, pad_edge=False)
+    for heading in ("Rows", "Calls", "Seconds", "Rejects"):
+        table.add_column(heading, justify="right")
+    table.add_column("Masked")
+    for name, report in loaded.tables.items():
+        counts = (f"{report.rows:,}", f"{report.calls:,}", f"{report.seconds:.1f}", f"{report.rejects:,}")
+        table.add_row(Text(name), *counts, Text(" ".join(report.masked)))
+    Console().print(table)
+    print(f"\nLoaded into schema {task.schema_name} of {task.destination.path}")
+    if any(report.rejects for report in loaded.tables.values()):
+        print(f"Values that their type cannot hold landed as NULL; {task.schema_name}.NEXUS_REJECTS lists them.")
+    files = [path for report in reports for path in report.files]
+    for folder in dict.fromkeys(path.rpartition("/")[0] for path in files):
+        print(f"Exported to {folder}: {sum(path.rpartition('/')[0] == folder for path in files)} files")

@@ -1,0 +1,74 @@
+"""Putting a run's export files in place: whole, together, and over none but the Task's own."""
+
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
+from posixpath import dirname
+from typing import IO, Self
+
+from airflow_provider_nexus.tables.errors import NexusError
+from airflow_provider_nexus.tables.folder import Folder
+from airflow_provider_nexus.tables.stored import Record
+
+_HOME = ".nexus"
+
+
+class _Ledger(Record):
+    files: list[str] = []
+
+
+class Publication:
+    """Files are written as drafts. They take their places when the `with` block ends without an error."""
+
+    def __init__(self, exports: Folder, task_id: str, place: str) -> None:
+        self.files: list[str] = []
+        self._exports = exports
+        self._place = place
+        self._drafts = f"{_HOME}/{task_id}.drafts"
+        # The ledger lies with the files, so that it lasts just as long as they do.
+        self._ledger = f"{_HOME}/{task_id}.json"
+        stored = exports.read(self._ledger)
+        self._own = set(_Ledger.parse(stored, exports.path_of(self._ledger)).files if stored else [])
+
+    def require_free(self, names: Iterable[str]) -> None:
+        for name in names:
+            if name not in self._own and self._exports.has(name):
+                raise NexusError(
+                    f"{self._exports.path_of(name)} exists, and this Task did not write it.",
+                    "Move it away, or give the export another `path` or alias.",
+                    place=self._place,
+                )
+
+    @contextmanager
+    def draft(self, name: str) -> Iterator[IO[bytes]]:
+        if name.lower() in map(str.lower, self.files):
+            raise NexusError(f"Two tables would be exported as {name}.", "Give one another alias.", place=self._place)
+        self.require_free([name])
+        self.files.append(name)
+        with self._exports.writing(f"{self._drafts}/{len(self.files)}") as file:
+            yield file
+
+    def __enter__(self) -> Self:
+        (self._exports / self._drafts).clear()
+        return self
+
+    def __exit__(self, error_type: type[BaseException] | None, *_: object) -> None:
+        try:
+            if error_type is None:
+                self._publish()
+        finally:
+            (self._exports / self._drafts).clear()
+
+    def _publish(self) -> None:
+        # Claimed first, so that a kill in between leaves no file that the next run takes for a stranger's.
+        self._claim(self._own.union(self.files))
+        for number, name in enumerate(self.files, 1):
+            self._exports.move(f"{self._drafts}/{number}", name)
+        folders = set(map(dirname, self.files))
+        stale = {name for name in self._own.difference(self.files) if dirname(name) in folders}
+        for name in stale:
+            self._exports.remove(name)
+        self._claim(self._own - stale)
+
+    def _claim(self, files: set[str]) -> None:
+        self._own = files
+        self._exports.write(self._ledger, _Ledger(files=sorted(files)).dump())

@@ -1,0 +1,69 @@
+"""The fields that hold personal data, known by data element, by name, or by table and name."""
+
+from airflow_provider_nexus.tables.layout import Field, Layout
+from airflow_provider_nexus.workspace.package import PackageTable
+
+
+def _names(text: str) -> frozenset[str]:
+    return frozenset(text.split())
+
+
+_DATA_ELEMENTS = _names(
+    """
+    NAME1_GP NAME2_GP NAME3_GP NAME4_GP AD_NAME1 AD_NAME2 AD_NAME3 AD_NAME4 AD_NAME_CO AD_NAMEFIR AD_NAMELAS
+    AD_NAMEMID AD_NAMTEXT AD_NAME2_P AD_NAMLAS2 AD_NICKNAM BU_NAMEP_F BU_NAMEP_L BU_NAMEOR1 BU_NAMEOR2
+    BU_NAMEOR3 BU_NAMEOR4 BU_NAMEMID BU_BIRTHNM BU_NAME1TX NAMEV_VP PAD_NACHN PAD_VORNA PAD_NAME2 PAD_CNAME
+    EMNAM SMNAM DZNME1 EVERK BNAME_V REPRES DZSABE_K DZSABE_D
+    SORTL MCDK1 MCDK2 MCDK3 MCDD1 MCDD2 MCDD3 AD_SORT1 AD_SORT2 AD_SORT1UL AD_SORT2UL AD_MC_NAM1 AD_MC_CITY
+    AD_MC_STRT AD_MC_NMFI AD_MC_NMLA BU_SORT1 BU_SORT2 BU_MCNAME1 BU_MCNAME2
+    STRAS_GP ORT01_GP ORT02_GP PFORT_GP PSTLZ PSTL2 PFACH AD_STREET AD_HSNM1 AD_HSNM2 AD_STRSPP1 AD_STRSPP2
+    AD_STRSPP3 AD_CITY1 AD_CITY2 AD_PSTCD1 AD_PSTCD2 AD_POBX PAD_STRAS PAD_ORT01 PSTLZ_HR
+    TELF0 TELF1 TELF2 TELFX TELTX TELX1 TELBX TELNR AD_TLNMBR AD_TLNMBR1 AD_TELNRLG AD_TELNRCL AD_FXNMBR
+    AD_FXNMBR1 AD_FXNRLNG AD_SMTPADR AD_SMTPAD2 INTAD COMM_ID_LONG
+    BANKN BANKN35 DZBNKN IBAN KOINH KOINH_FI EBPP_ACCNAME BKREF CCNUM CCNAME
+    STCD1 STCD2 STCD3 STCD4 STCD5 STCEG STENR BPTAXNUM BPTAXNUMXL PRDNI
+    GBDAT GBDAT_Q GBORT_Q PAD_GBORT BU_BIRTHDT BU_BIRTHPL PERNR_D PERSNO
+    XUBNAME XUANAME SYUNAME UNAME USNAM ERNAM ERNAM_RF AENAM CDUSERNAME PPNAM AFNAM BU_CRUSR BU_CHUSR
+    """
+)
+
+# Names that mean the same in every table, whichever data element a release gives them.
+_FIELD_NAMES = _names(
+    """
+    USNAM ERNAM AENAM UNAME BNAME USERNAME PPNAM AFNAM ERFNAM PERNR
+    STCD1 STCD2 STCD3 STCD4 STCD5 STCD6 STENR IBAN ZIBAN BANKN ZBNKN KOINH CCNUM
+    TELF1 TELF2 TELFX TELTX TELX1 TELBX TEL_NUMBER FAX_NUMBER SMTP_ADDR INTAD
+    MCOD1 MCOD2 MCOD3 NAME_FIRST NAME_LAST NACHN VORNA GBDAT GBORT BIRTHDT
+    """
+)
+
+_PARTNER = _names("NAME1 NAME2 NAME3 NAME4 SORTL STRAS ORT01 ORT02 PFORT PSTLZ PSTL2 PFACH STCEG")
+_CLERK = _names("ZSABE TLFXS TLFNS KVERM")
+_TABLE_FIELDS = {
+    "LFA1": _PARTNER | _names("LFURL"),
+    "KNA1": _PARTNER | _names("KNURL J_1KFREPRE"),
+    "KNVK": _PARTNER | _names("NAMEV"),
+    "BSEC": _PARTNER | _names("EMPFG"),
+    "REGUH": _PARTNER | _names("ZNME1 ZNME2 ZNME3 ZNME4 ZSTRA ZORT1 ZORT2 ZPSTL ZPST2 ZPFAC ZTELF ZTLFX EMPFG"),
+    "LFB1": _CLERK,
+    "KNB1": _CLERK,
+    "EKKO": _names("VERKF"),
+    "USR02": _names("ANAME"),
+    # These repeat the values of other tables' fields, personal ones among them.
+    "CDPOS": _names("TABKEY VALUE_OLD VALUE_NEW"),
+}
+
+
+def is_personal(table: str, field: Field) -> bool:
+    return (
+        field.data_element in _DATA_ELEMENTS or field.name in _FIELD_NAMES or field.name in _TABLE_FIELDS.get(table, ())
+    )
+
+
+def personal_fields(layout: Layout, wanted: PackageTable) -> list[str]:
+    """The catalogue's fields, as the package's `mask` and `unmask` amend them."""
+    return [
+        field.name
+        for field in layout.fields
+        if field.name in wanted.mask or (is_personal(layout.table, field) and field.name not in wanted.unmask)
+    ]

@@ -1,0 +1,99 @@
+"""A refused password is tried once in all, since a few tries lock the SAP user."""
+
+import hashlib
+import os
+import threading
+import uuid
+from collections.abc import Iterator
+from contextlib import contextmanager
+from datetime import UTC, datetime
+
+from airflow_provider_nexus.pipeline.lease import Lease
+from airflow_provider_nexus.sap.connection import SapConnection
+from airflow_provider_nexus.sap.session import Stopped
+from airflow_provider_nexus.sap.transport import LogonRefused
+from airflow_provider_nexus.tables.errors import NexusError
+from airflow_provider_nexus.tables.folder import Folder
+from airflow_provider_nexus.tables.stored import Record
+
+_REMEDY = (
+    "Correct the connection's login, password or client. If they are right, have the user unlocked, "
+    "then run `nexus check --connect`: until either, no run tries this password again."
+)
+
+
+class _Refusal(Record):
+    system: str
+    client: str
+    user: str
+    at: datetime
+    reason: str
+    salt: str
+    check: str
+    """Sixteen bits: enough to notice a changed connection, too few to find a password by."""
+
+
+class StoredLogons:
+    """With `testing`, a person is asking: refusals from before this object was made are tried once more."""
+
+    def __init__(self, store: Folder, *, testing: bool = False) -> None:
+        self._folder = store / "logons"
+        self._since = datetime.now(UTC) if testing else datetime.min.replace(tzinfo=UTC)
+        self._in_process = threading.Lock()
+
+    @contextmanager
+    def turn(self, connection: SapConnection, client: str, stop: threading.Event) -> Iterator[None]:
+        def waiting(_: str) -> None:
+            if stop.is_set():
+                raise Stopped
+
+        name = _name(connection, client)
+        lease = Lease(self._folder, f"{name}.turn", uuid.uuid4().hex)
+        with self._in_process:
+            try:
+                with lease.held(waiting):
+                    stored = self._folder.read(f"{name}.json")
+                    if stored:
+                        self._require_changed(_Refusal.parse(stored, self._folder.path_of(f"{name}.json")), connection)
+                    yield
+                    self._folder.remove(f"{name}.json")
+            except LogonRefused as refusal:
+                raise self.refused(connection, client, refusal) from None
+            finally:
+                lease.release()
+
+    def refused(self, connection: SapConnection, client: str, refusal: LogonRefused) -> NexusError:
+        salt = os.urandom(16).hex()
+        record = _Refusal(
+            system=connection.address,
+            client=client,
+            user=connection.user,
+            at=datetime.now(UTC),
+            reason=refusal.cause,
+            salt=salt,
+            check=_check(connection, salt),
+        )
+        self._folder.write(f"{_name(connection, client)}.json", record.dump())
+        return _error(record, connection)
+
+    def _require_changed(self, refusal: _Refusal, connection: SapConnection) -> None:
+        if refusal.at >= self._since and refusal.check == _check(connection, refusal.salt):
+            raise _error(refusal, connection)
+
+
+def _error(refusal: _Refusal, connection: SapConnection) -> NexusError:
+    return NexusError(
+        f"SAP refused the logon of {refusal.user} to client {refusal.client} "
+        f"at {refusal.at:%Y-%m-%d %H:%M} UTC: {refusal.reason}.",
+        _REMEDY,
+        place=connection.place,
+    )
+
+
+def _name(connection: SapConnection, client: str) -> str:
+    return hashlib.sha256(f"{connection.address.lower()} {client} {connection.user.upper()}".encode()).hexdigest()[:24]
+
+
+def _check(connection: SapConnection, salt: str) -> str:
+    logon = {name: value for name, value in connection.rfc_parameters("").items() if name != "user"}
+    return hashlib.scrypt(repr(logon).encode(), salt=salt.encode(), n=2**14, r=8, p=1, dklen=2).hex()

@@ -1,0 +1,172 @@
+"""One run of a Task: what its stages are handed, and what they share through the store."""
+
+import hashlib
+import re
+import threading
+import time
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager, suppress
+from dataclasses import dataclass, field
+from datetime import UTC, datetime
+from functools import cached_property
+from pathlib import Path
+
+from airflow_provider_nexus.destinations.duckdb import DuckDbDestination
+from airflow_provider_nexus.destinations.duckdb_file import DuckDbFile
+from airflow_provider_nexus.destinations.protocol import Destination
+from airflow_provider_nexus.masking.keys import SECRET_VARIABLE, MaskingKeys
+from airflow_provider_nexus.pipeline.lease import Lease
+from airflow_provider_nexus.pipeline.report import Progress, StageReport, TableReport
+from airflow_provider_nexus.sap.connection import SapConnection
+from airflow_provider_nexus.tables.errors import NexusError, TransientError
+from airflow_provider_nexus.tables.folder import Folder
+from airflow_provider_nexus.tables.state import RunState
+from airflow_provider_nexus.tables.stored import Record
+from airflow_provider_nexus.workspace.resolved import ResolvedTask
+from airflow_provider_nexus.workspace.settings import Location
+
+
+@dataclass(frozen=True)
+class Services:
+    """The pipeline's only ways to Airflow's connections, Variables and file systems."""
+
+    sap_connection: Callable[[str], SapConnection]
+    masking_secret: Callable[[], str | None]
+    folder: Callable[[Location, str], Folder]
+    """From a location, and the place that names it."""
+    require_lasting: Callable[[str], None]
+    """Raises for a path that Airflow will delete."""
+
+    def masking_keys(self, task: ResolvedTask) -> MaskingKeys | None:
+        if task.task.masking == "none":
+            return None
+        secret = self.masking_secret()
+        if not secret or not secret.strip():
+            raise NexusError(
+                f"`masking: {task.task.masking}` needs the Airflow Variable {SECRET_VARIABLE}, which is not set.",
+                f"Set it, or AIRFLOW_VAR_{SECRET_VARIABLE.upper()}, to a long random text, and keep that: "
+                "another secret gives other pseudonyms.",
+                place=task.places["masking"],
+            )
+        return MaskingKeys(secret)
+
+
+class Plan(Record):
+    run_id: str
+    started: datetime
+    task: ResolvedTask
+    """Without its filters, which may name people."""
+    filters: str
+    masking: str
+    state: RunState | None = None
+    loaded: dict[str, TableReport] | None = None
+    """Set once `load` has committed."""
+
+
+@dataclass
+class Run:
+    id: str
+    task_id: str
+    store: Folder
+    services: Services
+    progress: Progress
+    in_one_process: bool = False
+    stopped: threading.Event = field(default_factory=threading.Event)
+    on_stop: Callable[[], None] = lambda: None
+    _noted: str = ""
+
+    @property
+    def home(self) -> Folder:
+        return self.store / "tasks" / self.task_id
+
+    @property
+    def folder_name(self) -> str:
+        return f"{re.sub('[^A-Za-z0-9_-]', '-', self.id)[:80]}-{hashlib.sha256(self.id.encode()).hexdigest()[:8]}"
+
+    @property
+    def reports(self) -> Folder:
+        return self.home / "runs" / self.folder_name
+
+    @property
+    def staged(self) -> Folder:
+        return self.home / "staged" / self.folder_name
+
+    @cached_property
+    def plan(self) -> Plan:
+        stored = self.home.read("plan.json")
+        plan = Plan.parse(stored, self.home.path_of("plan.json")) if stored else None
+        if plan is None:
+            raise NexusError(
+                f"{self.store.path} has no plan for this run.",
+                "Run its `plan` stage first, and give all workers the same `store`.",
+                place=self.store.place,
+            )
+        if plan.run_id != self.id:
+            raise NexusError(
+                f"Run {plan.run_id} of this Task was planned after this one, and has replaced it.",
+                "Start a new run, or clear this one from its `plan` stage.",
+            )
+        return plan
+
+    def save_plan(self, plan: Plan) -> None:
+        self.home.write("plan.json", plan.dump())
+        self.plan = plan
+
+    @cached_property
+    def keys(self) -> MaskingKeys | None:
+        keys = self.services.masking_keys(self.plan.task)
+        if masking_fingerprint(self.plan.task, keys) != self.plan.masking:
+            raise NexusError(
+                f"The Variable {SECRET_VARIABLE} differs from the one that this run was planned with.",
+                "Give all workers the same secret, and start a new run.",
+            )
+        return keys
+
+    def destination(self, task: ResolvedTask) -> Destination:
+        settings = task.destination
+        file = DuckDbFile(Path(settings.path), settings.wait_seconds, task.places["destination"], self.waiting)
+        return DuckDbDestination(file, task.schema_name, task.id, task.places["schema"])
+
+    def stop(self) -> None:
+        """Safe from another thread, and from a signal handler."""
+        self.stopped.set()
+        self.on_stop()
+
+    def raise_if_stopped(self) -> None:
+        if self.stopped.is_set():
+            raise TransientError("The run was stopped.", "Run it again.")
+
+    def waiting(self, reason: str) -> None:
+        self.raise_if_stopped()
+        if reason != self._noted:
+            self._noted = reason
+            self.progress.note(reason)
+
+    @contextmanager
+    def stage(self, name: str) -> Iterator[StageReport]:
+        """Hold the Task's turn, and leave a report whatever the outcome."""
+        report = StageReport(stage=name, run_id=self.id, started=datetime.now(UTC))
+        lease = Lease(self.home, "turn.json", self.id)
+        try:
+            with lease.held(lambda other: self.waiting(f"Waiting for run {other} of this Task to end.")):
+                began = time.monotonic()
+                try:
+                    yield report
+                finally:
+                    report.seconds = round(time.monotonic() - began, 3)
+        except BaseException as error:
+            # Another error's text could quote a row.
+            report.error = str(error) if isinstance(error, NexusError) else type(error).__name__
+            with suppress(NexusError):
+                lease.release()
+                self.reports.write(f"{name}.json", report.dump())
+            raise
+        self.reports.write(f"{name}.json", report.dump())
+        if name == ("export" if self.plan.task.task.exports else "load"):
+            lease.release()
+        elif not self.in_one_process:
+            lease.hand_on()
+
+
+def masking_fingerprint(task: ResolvedTask, keys: MaskingKeys | None) -> str:
+    return f"{task.task.masking}:{keys.fingerprint}" if keys else "none"

@@ -1,0 +1,7 @@
+"""The package's Airflow plugin, registered by entry point."""
+
+from airflow.plugins_manager import AirflowPlugin
+
+
+class NexusPlugin(AirflowPlugin):
+    name = "nexus"

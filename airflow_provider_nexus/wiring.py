@@ -1,0 +1,97 @@
+"""Airflow's connections, Variables and file systems, made into what the pipeline needs."""
+
+import json
+import tempfile
+from pathlib import Path
+
+import fsspec
+from airflow.sdk import Connection, Variable, conf
+from airflow.sdk.exceptions import AirflowNotFoundException
+
+from airflow_provider_nexus.masking.keys import SECRET_VARIABLE
+from airflow_provider_nexus.pipeline.report import Progress
+from airflow_provider_nexus.pipeline.run import Run, Services
+from airflow_provider_nexus.sap.connection import SapConnection
+from airflow_provider_nexus.tables.errors import NexusError
+from airflow_provider_nexus.tables.folder import Folder
+from airflow_provider_nexus.workspace.loader import Workspace
+from airflow_provider_nexus.workspace.resolved import dag_id
+from airflow_provider_nexus.workspace.settings import Location
+
+
+def run_of(workspace: Workspace, task: str, run_id: str, progress: Progress) -> Run:
+    services = Services(sap_connection, _masking_secret, folder_at, _require_lasting)
+    return Run(run_id, dag_id(workspace.settings.name, task), store_of(workspace), services, progress)
+
+
+def store_of(workspace: Workspace) -> Folder:
+    return folder_at(workspace.store, workspace.document.place("store"))
+
+
+def default_store() -> Folder:
+    """For a hook, which has no Task: the store of Airflow's `[nexus] workspace`, or else a folder of its own."""
+    if root := conf.get("nexus", "workspace", fallback=None):
+        return store_of(Workspace(root))
+    logs = Path(conf.get("logging", "base_log_folder") or "")
+    return folder_at(Location(path=str(logs / "nexus")), "Airflow's `[logging] base_log_folder`")
+
+
+def sap_connection(conn_id: str) -> SapConnection:
+    return sap_settings(_connection(conn_id))
+
+
+def sap_settings(connection: Connection) -> SapConnection:
+    place = f'Connection "{connection.conn_id}"'
+    if connection.conn_type != "sap":
+        raise NexusError(f'Its type is "{connection.conn_type}".', "Make it a connection of type `sap`.", place=place)
+    try:
+        extra = dict(json.loads(connection.extra or "{}"))
+    except (ValueError, TypeError):
+        raise NexusError(
+            "Its extra is not a JSON object.", 'Write it as {"client": "100", ...}.', place=place
+        ) from None
+    logon = {"ashost": connection.host, "user": connection.login, "password": connection.password}
+    return SapConnection.of(connection.conn_id, {**extra, **{name: value for name, value in logon.items() if value}})
+
+
+def folder_at(location: Location, place: str) -> Folder:
+    if not location.is_url:
+        return Folder(fsspec.filesystem("file"), location.path, place)
+    from airflow.sdk.io import get_fs
+
+    if location.conn_id:
+        _connection(location.conn_id, place)
+    try:
+        fs = get_fs(location.path.partition("://")[0], location.conn_id)
+    except (ValueError, ImportError) as error:
+        raise NexusError(
+            f"Cannot open {location.path}: {error}.", "Install the Airflow provider of that object store.", place=place
+        ) from None
+    return Folder(fs, fs._strip_protocol(location.path), place)
+
+
+def _connection(conn_id: str, place: str = "") -> Connection:
+    try:
+        connection: Connection = Connection.get(conn_id)
+    except AirflowNotFoundException:
+        raise NexusError(
+            f'Airflow has no connection "{conn_id}".',
+            f"Add it in Airflow, or set AIRFLOW_CONN_{conn_id.upper()} to it as valid JSON.",
+            place=place,
+        ) from None
+    return connection
+
+
+def _masking_secret() -> str | None:
+    secret: str | None = Variable.get(SECRET_VARIABLE, default=None)
+    return secret
+
+
+def _require_lasting(path: str) -> None:
+    configured = conf.get("dag_processor", "dag_bundle_storage_path", fallback=None)
+    bundles = Path(configured or Path(tempfile.gettempdir(), "airflow", "dag_bundles")).resolve()
+    if Path(path).is_relative_to(bundles):
+        raise NexusError(
+            f"{path} lies in a DAG bundle's copy, which Airflow deletes.",
+            "Set `data_dir` in nexus.yaml to a folder outside the bundle.",
+        )

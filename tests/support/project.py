@@ -1,0 +1,141 @@
+"""A workspace on disk, and the pipeline run on it without Airflow."""
+
+import io
+import json
+import os
+import subprocess
+import sys
+import uuid
+from pathlib import Path
+
+import duckdb
+import pyarrow as pa
+import pyarrow.parquet as pq
+import yaml
+
+from airflow_provider_nexus.pipeline.run import Run, Services
+from airflow_provider_nexus.pipeline.stages import run_stages
+from airflow_provider_nexus.sandbox.server import DRIVER_FOLDER
+from airflow_provider_nexus.workspace.loader import Workspace
+from tests.support.sap import local_folder
+
+SECRET = "a secret for tests"
+
+
+class RecordedProgress:
+    def __init__(self):
+        self.notes = []
+        self.done = []
+
+    def table(self, name, rows, *, done):
+        if done:
+            self.done.append(name)
+
+    def note(self, text):
+        self.notes.append(text)
+
+
+class Project:
+    def __init__(self, root: Path):
+        self.root = root
+        self.secret = SECRET
+        self.sap = None
+        self.warehouse = root / "warehouse.duckdb"
+        self.exports = root / "exports"
+        self.store = root / ".nexus"
+        self.settings()
+
+    def write(self, name, content):
+        path = self.root / name
+        path.parent.mkdir(parents=True, exist_ok=True)
+        if not isinstance(content, str | bytes):
+            content = yaml.safe_dump(content, sort_keys=False, allow_unicode=True)
+        path.write_bytes(content.encode() if isinstance(content, str) else content)
+
+    def settings(self, system=None, destination=None, **top):
+        self.write(
+            "nexus.yaml",
+            {
+                "name": "audit",
+                "systems": {"erp": {"conn_id": "sap_erp", "max_slots": 8, **(system or {})}},
+                "destinations": {"warehouse": {"type": "duckdb", "path": "warehouse.duckdb", **(destination or {})}},
+                **top,
+            },
+        )
+
+    def task(self, tables=None, name="main_task", slots=1, clients=None, **settings):
+        use = {"slots": slots, **({"clients": clients} if clients else {})}
+        self.write(f"packages/{name}.yaml", {"tables": tables or {"ZT": {}}})
+        self.write(
+            f"tasks/{name}.yaml",
+            {
+                "type": "extraction",
+                "systems": {"erp": use},
+                "masking": "none",
+                "destination": "warehouse",
+                "packages": {name: {}},
+                **settings,
+            },
+        )
+
+    def resolved(self, name="main_task"):
+        return Workspace(self.root).task(name)
+
+    def new_run(self, name="main_task", run_id=None):
+        services = Services(
+            lambda conn_id: self.sap.connection(conn_id),
+            lambda: self.secret,
+            lambda location, place: local_folder(location.path, place),
+            lambda path: None,
+        )
+        store = local_folder(Workspace(self.root).store.path, "nexus.yaml:1")
+        run_id = run_id or uuid.uuid4().hex
+        return Run(run_id, f"audit.{name}", store, services, RecordedProgress(), in_one_process=True)
+
+    def run(self, name="main_task"):
+        """The reports of all stages, by stage."""
+        return {report.stage: report for report in run_stages(self.new_run(name), self.resolved(name))}
+
+    def query(self, sql):
+        with duckdb.connect(self.warehouse, read_only=True) as connection:
+            return connection.execute(sql).fetchall()
+
+    def landed(self, table="ZT", schema="main_task"):
+        with duckdb.connect(self.warehouse, read_only=True) as connection:
+            return connection.execute(f'FROM "{schema}"."{table}"').to_arrow_table()
+
+    def environment(self):
+        given = {"AIRFLOW_VAR_NEXUS_MASKING_SECRET": self.secret, "PYTHONPATH": str(DRIVER_FOLDER)}
+        if self.sap:
+            given["AIRFLOW_CONN_SAP_ERP"] = json.dumps(self.sap.sandbox.connection(self.sap.transport))
+        return {name: value for name, value in given.items() if value}
+
+    def nexus(self, *arguments, **environment):
+        return subprocess.run(
+            [Path(sys.executable).with_name("nexus"), *arguments],
+            cwd=self.root,
+            env={**os.environ, **self.environment(), **environment},
+            capture_output=True,
+            text=True,
+            timeout=300,
+        )
+
+
+def files_holding(folder: Path, text: str):
+    """Looks at the bytes, and inside Parquet and DuckDB files, whose compression would hide a name."""
+    found = []
+    for path in filter(Path.is_file, folder.rglob("*")):
+        content = path.read_bytes()
+        if content.startswith(b"PAR1") and content.endswith(b"PAR1"):
+            content += _as_text(pq.read_table(io.BytesIO(content)))
+        if path.suffix == ".duckdb":
+            with duckdb.connect(path, read_only=True) as connection:
+                for schema, name in connection.execute("SELECT schema_name, table_name FROM duckdb_tables()").fetchall():
+                    content += _as_text(connection.execute(f'FROM "{schema}"."{name}"').to_arrow_table())
+        if any(text.encode(encoding) in content for encoding in ("utf-8", "utf-16-le")):
+            found.append(path)
+    return found
+
+
+def _as_text(rows: pa.Table):
+    return repr(rows.to_pydict()).encode()
