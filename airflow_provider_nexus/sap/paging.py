@@ -24,6 +24,8 @@ from airflow_provider_nexus.tables.layout import Field, Kind
 
 MOST_MARKS = 512
 
+_OUTLIER = 3
+
 Mark = dict[str, str]
 RangeHasRows = Callable[[KeyRange], bool]
 
@@ -39,7 +41,9 @@ class Density:
 
     def count(self, marks: int, rows: float) -> None:
         if marks:
-            memory = 0.8 if rows else 0.1
+            # A sample that was not random leaves rows heaped between two marks, which says nothing of the others.
+            is_alike = 1 / _OUTLIER < rows / marks / (self.rows_per_mark or math.inf) < _OUTLIER
+            memory = 0.8 if is_alike else 0
             self._rows, self._marks = self._rows * memory + rows, self._marks * memory + marks
             self.rows_per_mark = max(self._rows / self._marks, 1e-3)
             if tell := self.on_first_count:

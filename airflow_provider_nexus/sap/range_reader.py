@@ -17,7 +17,7 @@ from airflow_provider_nexus.sap.session import Session
 from airflow_provider_nexus.tables.errors import TransientError
 from airflow_provider_nexus.tables.layout import Field
 
-_RECOVERY_ROUNDS = 5
+_RECOVERY_ROUNDS = 20
 _FEW_VALUES = 100
 _NOT_IN_UTF8 = pa.scalar(b"\xff")
 

@@ -11,7 +11,7 @@ WIDE = ("/SAPDS/RFC_READ_TABLE2", "/BODS/RFC_READ_TABLE2")
 FLOAT_SAFE = "BBP_RFC_READ_TABLE"
 
 _CLASSIC_PARAMETERS = frozenset({"QUERY_TABLE", "DELIMITER", "NO_DATA", "ROWCOUNT", "OPTIONS", "FIELDS", "DATA"})
-_CLASSIC_WIDTH = 512
+CLASSIC_WIDTH = 512
 
 
 @dataclass(frozen=True)
@@ -33,7 +33,7 @@ class ReadFunction:
 
     @property
     def row_width(self) -> int:
-        return max(_CLASSIC_WIDTH if name == "DATA" else int(name[6:]) for name in self.buffers)
+        return max(CLASSIC_WIDTH if name == "DATA" else int(name[6:]) for name in self.buffers)
 
 
 class ReadFunctions:

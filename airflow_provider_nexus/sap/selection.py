@@ -5,6 +5,7 @@ from dataclasses import dataclass, replace
 from airflow_provider_nexus.sap.conditions import Condition, all_of
 from airflow_provider_nexus.sap.dictionary import UNBOUNDED_TYPES, SapTable
 from airflow_provider_nexus.sap.filters import condition_of
+from airflow_provider_nexus.sap.read_functions import CLASSIC_WIDTH
 from airflow_provider_nexus.tables.errors import NexusError, collecting, did_you_mean, located_at, raise_all
 from airflow_provider_nexus.tables.layout import Field, Kind, Layout
 from airflow_provider_nexus.workspace.package import TableRequest
@@ -12,8 +13,7 @@ from airflow_provider_nexus.workspace.package import TableRequest
 _HASH_ELEMENTS = ("XUCODE", "PWD_SHA1", "PWD_HASH_STRING")
 _HASH_FIELDS = ("BCODE", "PASSCODE", "PWDSALTEDHASH", "OCOD1", "OCOD2", "OCOD3", "OCOD4", "OCOD5")
 _HASH_TABLES = ("USR02", "USH02", "USRPWDHISTORY", "USH02_ARC_TMP", "VUSER001", "VUSR02_PWD")
-_WIDEST_KEY = 380
-"""Leaves room for other fields beside the key in a 512-character row."""
+_ROOM_BESIDE_KEY = 128
 
 
 @dataclass(frozen=True)
@@ -53,12 +53,14 @@ class Selection:
     def widened(self) -> "Selection":
         """With the table's other text and date fields in the key, as far as they fit."""
         key = {*self.stated_key, self.table.client_field}
-        width = sum(field.length + 1 for field in self.table.layout.fields if field.name in key)
-        for field in self.table.layout.fields:
-            plain = field.kind in (Kind.TEXT, Kind.DATE, Kind.TIME) and is_comparable(field)
-            if plain and self._is_allowed(field) and field.name not in key and width + field.length < _WIDEST_KEY:
-                key.add(field.name)
-                width += field.length + 1
+        fields = [field for field in self.table.layout.fields if self._is_allowed(field)]
+        for field in sorted(fields, key=lambda field: field.length):
+            if field.kind in (Kind.TEXT, Kind.DATE, Kind.TIME) and is_comparable(field):
+                wider = {*key, field.name}
+                width = sum(other.length + 1 for other in fields if other.name in wider)
+                widest_other = max((other.length for other in fields if other.name not in wider), default=0)
+                if width + max(widest_other, _ROOM_BESIDE_KEY) <= CLASSIC_WIDTH:
+                    key = wider
         return self.with_key(tuple(name for name in self.table.layout.names if name in key))
 
     def _is_allowed(self, field: Field) -> bool:

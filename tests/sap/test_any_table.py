@@ -47,7 +47,7 @@ def value_maker(rng, column):
 
     def text():
         made = (stem if len(stem) < column.length else "") + "".join(rng.choices(alphabet, k=rng.randint(0, spread)))
-        while column.length and len(made.encode("utf-16-le")) > 2 * column.length:
+        while column.length and len(made) + sum(c in "東𠮷" for c in made) > column.length:
             made = made[:-1]
         return (made.rstrip(" "),) * 2
 
@@ -66,7 +66,9 @@ def value_maker(rng, column):
 
     def packed():
         # Few distinct leading digits, since each costs calls where it overflows.
-        unscaled = int(f"{rng.choice(leading):03}{rng.randrange(10**30):030}"[: rng.choice([2, column.length])][: column.length])
+        unscaled = int(
+            f"{rng.choice(leading):03}{rng.randrange(10**30):030}"[: rng.choice([2, column.length])][: column.length]
+        )
         made = Decimal(f"{rng.choice([unscaled, -unscaled])}E-{column.decimals}")
         return f"{made:f}", made
 

@@ -1,0 +1,1 @@
+"""Ratios against peers, from one run: `./run python -m benchmarks`."""

@@ -1,0 +1,93 @@
+"""Running one contender in a process of its own, and measuring that process alone."""
+
+import json
+import os
+import subprocess
+import sys
+import tempfile
+import time
+from collections.abc import Sequence
+from dataclasses import asdict, dataclass
+from pathlib import Path
+
+import duckdb
+import yaml
+
+from airflow_provider_nexus.sandbox.dictionary import Table
+from airflow_provider_nexus.sandbox.server import DRIVER_FOLDER, Sandbox
+
+# A child's peak memory starts at its parent's, which here holds all of the sandbox; so a small one goes between.
+_METER = """
+import json, os, subprocess, sys
+_, status, usage = os.wait4(subprocess.Popen(sys.argv[1:], stdout=sys.stderr).pid, 0)
+print(json.dumps([usage.ru_utime + usage.ru_stime, usage.ru_maxrss]))
+sys.exit(status != 0)
+"""
+
+
+@dataclass(frozen=True)
+class Measure:
+    cpu_seconds: float
+    seconds: float
+    peak_mb: float
+    rows: int
+    checksum: int
+    rows_fetched: int
+    calls: int
+    extract_seconds: float
+
+
+def nexus(sandbox: Sandbox, table: Table, transport: str, *, slots: int = 1, mask: Sequence[str] = ()) -> Measure:
+    """`nexus run`, with default settings."""
+    files = {
+        "nexus.yaml": {
+            "name": "bench",
+            "systems": {"erp": {"conn_id": "sap_erp", "max_slots": slots}},
+            "destinations": {"warehouse": {"type": "duckdb", "path": "warehouse.duckdb"}},
+        },
+        "packages/bench.yaml": {"tables": {table.name: {"mask": list(mask)}}},
+        "tasks/bench.yaml": {
+            "type": "extraction",
+            "systems": {"erp": {"slots": slots}},
+            "masking": "pseudonymize" if mask else "none",
+            "destination": "warehouse",
+            "packages": ["bench"],
+        },
+    }
+    with tempfile.TemporaryDirectory() as folder:
+        for name, content in files.items():
+            Path(folder, name).parent.mkdir(exist_ok=True)
+            Path(folder, name).write_text(yaml.safe_dump(content))
+        command = ["-m", "airflow_provider_nexus.cli", "run", "bench", "--workspace", folder]
+        return _measured(sandbox, table, transport, command, Path(folder))
+
+
+def peer(sandbox: Sandbox, table: Table, transport: str, name: str) -> Measure:
+    with tempfile.TemporaryDirectory() as folder:
+        arguments = [json.dumps(sandbox.connection(transport)), json.dumps(asdict(table)), f"{folder}/warehouse.duckdb"]
+        return _measured(sandbox, table, transport, ["-m", "benchmarks.peers", name, *arguments], Path(folder))
+
+
+def _measured(sandbox: Sandbox, table: Table, transport: str, arguments: list[str], folder: Path) -> Measure:
+    environment = {
+        **os.environ,
+        "PYTHONPATH": str(DRIVER_FOLDER),
+        "AIRFLOW_HOME": str(folder / "airflow"),
+        "AIRFLOW_CONN_SAP_ERP": json.dumps(sandbox.connection(transport)),
+        "AIRFLOW_VAR_NEXUS_MASKING_SECRET": "benchmark",
+    }
+    counters = sandbox.system.counters
+    fetched, calls, began = counters.rows_fetched, counters.calls, time.monotonic()
+    command = [sys.executable, "-c", _METER, sys.executable, *arguments]
+    done = subprocess.run(command, env=environment, capture_output=True, text=True)
+    seconds = time.monotonic() - began
+    if done.returncode:
+        raise RuntimeError(done.stderr)
+    cpu_seconds, peak = json.loads(done.stdout)
+    with duckdb.connect(folder / "warehouse.duckdb", read_only=True) as warehouse:
+        [(rows, checksum)] = warehouse.execute(f"SELECT count(*), sum(hash(t)) FROM bench.{table.name} t").fetchall()
+    extract = sum(json.loads(path.read_bytes())["seconds"] for path in folder.rglob("extract_erp.json"))
+    peak_mb = peak / (1e6 if sys.platform == "darwin" else 1e6 / 1024)
+    return Measure(
+        cpu_seconds, seconds, peak_mb, rows, checksum, counters.rows_fetched - fetched, counters.calls - calls, extract
+    )
