@@ -88,9 +88,8 @@ class _Schema:
     def read(self, table: str) -> pa.RecordBatchReader:
         key = self.state.keys.get(table, []) if self.state else []
         order = ", ".join(map(identifier, key)) or "ALL"
-        columns = len(self._connection.execute(f"FROM {self._sql(table)} LIMIT 0").description)
-        rows = self._connection.execute(f"FROM {self._sql(table)} ORDER BY {order}")
-        return rows.to_arrow_reader(_VALUES_PER_BATCH // columns)
+        rows = self._connection.sql(f"FROM {self._sql(table)} ORDER BY {order}")
+        return rows.to_arrow_reader(_VALUES_PER_BATCH // len(rows.columns))
 
     def empty(self) -> None:
         execute = self._connection.execute

@@ -21,7 +21,7 @@ _MEMORY_LIMIT = "512MB"
 _VALUES_PER_ROW_GROUP = 4_000_000
 _FULL_ROW_GROUP = 122_880
 # Files in the newest format cannot be opened by the DuckDB 1.x inside many BI tools.
-_STORAGE = "STORAGE_VERSION 'v1.2.0'"
+_STORAGE = "STORAGE_VERSION 'v1.3.0'"
 
 
 def identifier(*names: str) -> str:
@@ -57,6 +57,7 @@ class DuckDbFile:
         options = f"{_STORAGE}, ROW_GROUP_SIZE {rows}"
         with self._explaining(), self._turn():
             with self._attached(options) as connection:
+                connection.execute("SET preserve_insertion_order = false")
                 yield connection
                 if self._beside(".scrub").exists():
                     self._rewrite(connection, options)

@@ -30,6 +30,7 @@ class StageReport(Record):
     run_id: str
     started: datetime
     seconds: float = 0
+    cpu_seconds: float = 0
     tables: dict[str, TableReport] = {}
     files: list[str] = []
     error: str | None = None

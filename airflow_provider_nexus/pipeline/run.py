@@ -149,11 +149,12 @@ class Run:
         lease = Lease(self.home, "turn.json", self.id)
         try:
             with lease.held(lambda other: self.waiting(f"Waiting for run {other} of this Task to end.")):
-                began = time.monotonic()
+                began, cpu_before = time.monotonic(), time.process_time()
                 try:
                     yield report
                 finally:
                     report.seconds = round(time.monotonic() - began, 3)
+                    report.cpu_seconds = round(time.process_time() - cpu_before, 3)
         except BaseException as error:
             # Another error's text could quote a row.
             report.error = str(error) if isinstance(error, NexusError) else type(error).__name__

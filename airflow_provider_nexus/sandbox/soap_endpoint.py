@@ -53,7 +53,7 @@ class SoapHandler(BaseHTTPRequestHandler):
         except Dropped:
             self.close_connection = True
             return
-        self._send(status, _ENVELOPE.format(body), "text/xml; charset=utf-8", cookie)
+        self._send(status, body and _ENVELOPE.format(body), "text/xml; charset=utf-8", cookie)
 
     def log_message(self, format: str, *args: Any) -> None:
         """Requests are counted, not logged."""
@@ -80,7 +80,7 @@ class SoapHandler(BaseHTTPRequestHandler):
         try:
             interface = self.system.interface(function)
         except AbapException:
-            return 500, _fault("Internal Server Error", "")
+            return 500, ""
         asked: dict[str, Any] = {
             parameter.tag: [{cell.tag: cell.text or "" for cell in row} for row in parameter]
             if interface[parameter.tag] == "T"

@@ -22,6 +22,7 @@ from airflow_provider_nexus.tables.layout import Field, Kind
 Cells: TypeAlias = pa.Table
 """Values as SAP wrote them, one text column for each field, without padding."""
 
+_NO_LINES = pa.array([], pa.string())
 # Systems old enough to lack ET_DATA may lack Unicode too.
 _SLOT_DELIMITERS = "|^~`"
 _VALUE_DELIMITERS = "\u241f\u2063\ue7a1|^~`"
@@ -58,7 +59,7 @@ class Access:
         )
 
     def has_rows(self, session: Session, condition: Condition) -> bool:
-        return bool(self._lines(session, self.slices[0][:1], condition, 1, "|", False))
+        return len(self._lines(session, self.slices[0][:1], condition, 1, "|", False)) > 0
 
     def reported_widths(self, session: Session, fields: Sequence[Field]) -> dict[str, int]:
         """The slot of each field that the function delivers. Reads no row, but proves the right to the table."""
@@ -81,7 +82,7 @@ class Access:
 
     def _lines(
         self, session: Session, fields: Sequence[Field], condition: Condition, limit: int, delimiter: str, sort: bool
-    ) -> list[str]:
+    ) -> pa.Array:
         parameters = self._parameters(fields, delimiter)
         parameters |= {"ROWCOUNT": limit, "OPTIONS": [{"TEXT": line} for line in lines_of(condition)]}
         if sort:
@@ -91,7 +92,7 @@ class Access:
             reply = session.call(Call(self.function.name, parameters, tables=["FIELDS"], lines=buffers))
         except AbapException as error:
             if error.key == "TABLE_WITHOUT_DATA" and self._means_no_rows(session, condition):
-                return []
+                return _NO_LINES
             raise
         # A reply without its fields is no proof that there are no rows.
         if [row["FIELDNAME"] for row in reply.get("FIELDS", [])] != [field.name for field in fields]:
@@ -100,7 +101,7 @@ class Access:
                 "Run the Task again if the table was just changed; else name another `read_function`.",
             )
         self._has_answered = True
-        return [line for buffer in buffers for line in reply.get(buffer, [])]
+        return max((reply.get(buffer, _NO_LINES) for buffer in buffers), key=len)
 
     def _means_no_rows(self, session: Session, condition: Condition) -> bool:
         """Some systems raise TABLE_WITHOUT_DATA for an empty result, and some for a table with strings."""
@@ -108,7 +109,7 @@ class Access:
             return True
         return bool(condition) and self.has_rows(session, ALWAYS)
 
-    def _cut(self, lines: list[str], fields: Sequence[Field], delimiter: str) -> list[pa.Array]:
+    def _cut(self, lines: pa.Array, fields: Sequence[Field], delimiter: str) -> list[pa.Array]:
         if self.widths is None:
             return delimited_rows.cut_values(lines, fields, delimiter)
         columns = cut_slots(lines, [self.widths[field.name] for field in fields], delimiter)

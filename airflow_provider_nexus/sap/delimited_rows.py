@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 
+import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
@@ -17,9 +18,8 @@ _DATE_SHAPES = (
 )
 
 
-def cut_values(lines: list[str], fields: Sequence[Field], delimiter: str) -> list[pa.Array]:
+def cut_values(rows: pa.Array, fields: Sequence[Field], delimiter: str) -> list[pa.Array]:
     """Each field's text, as a fixed slot with room enough would hold it."""
-    rows = pa.array(lines, pa.string())
     if fields[-1].source_type == "RSTR":
         # An empty RAWSTRING comes as the delimiter itself.
         is_empty = pc.ends_with(rows, delimiter * 2)
@@ -28,7 +28,8 @@ def cut_values(lines: list[str], fields: Sequence[Field], delimiter: str) -> lis
     values = pc.split_pattern(rows, delimiter)
     if pc.any(pc.not_equal(pc.list_value_length(values), len(fields))).as_py():
         raise AmbiguousRow
-    return [_stored(field, pc.list_element(values, at)) for at, field in enumerate(fields)]
+    cells = values.flatten()
+    return [_stored(field, cells.take(np.arange(at, len(cells), len(fields)))) for at, field in enumerate(fields)]
 
 
 def is_formatted(field: Field) -> bool:
@@ -67,7 +68,9 @@ def _number(field: Field, cells: pa.Array) -> pa.Array:
     fraction = rf"[.,]\d{{{field.decimals}}}" if field.decimals else ""
     if pc.any(pc.invert(pc.match_substring_regex(cells, rf"^-?(\d+|\d{{1,3}}([., ]\d{{3}})+){fraction}-?$"))).as_py():
         raise unknown_format(field)
-    digits = pc.replace_substring_regex(cells, r"\D", "")
+    digits = pc.ascii_trim(cells, "-")
+    for separator in "., ":
+        digits = pc.replace_substring(digits, separator, "")
     if field.decimals:
         digits = pc.binary_replace_slice(digits, -field.decimals, -field.decimals, ".")
     return pc.binary_join_element_wise(digits, pc.if_else(pc.match_substring(cells, "-"), "-", ""), "")

@@ -4,6 +4,8 @@ from contextlib import suppress
 from importlib import import_module
 from typing import Any
 
+import pyarrow as pa
+
 from airflow_provider_nexus.sap.connection import SapConnection
 from airflow_provider_nexus.sap.transport import (
     AbapException,
@@ -42,11 +44,11 @@ class RfcTransport:
     def call(self, call: Call) -> dict[str, Any]:
         try:
             reply = self._handle.call(call.function, options={"timeout": self._connection.timeout}, **call.parameters)
+            return {name: _lines(value) if name in call.lines else _stripped(value) for name, value in reply.items()}
         except self._pyrfc.RFCError as error:
             raise self._translated(error, call.function) from None
         except UnicodeError:
             raise Unconvertible(call.function, "RFC_CONVERSION_FAILURE") from None
-        return {name: _lines(value) if name in call.lines else _stripped(value) for name, value in reply.items()}
 
     def cancel(self) -> None:
         if self._handle is not None:
@@ -71,11 +73,9 @@ class RfcTransport:
         return runtime_fault(function, key, text)
 
 
-def _lines(rows: list[Any]) -> list[str]:
-    if not rows or isinstance(rows[0], str):
-        return rows
-    (column,) = rows[0]
-    return [row[column] for row in rows]
+def _lines(rows: list[dict[str, str]]) -> pa.Array:
+    column = next(iter(rows[0])) if rows else ""
+    return pa.array([row[column] for row in rows], pa.string())
 
 
 def _stripped(value: Any) -> Any:

@@ -9,8 +9,9 @@ from typing import Any
 import httpx
 
 from airflow_provider_nexus.sap.connection import SapConnection
-from airflow_provider_nexus.sap.soap_messages import NotSoap, reply_of, request_of
-from airflow_provider_nexus.sap.transport import Call, ConnectionLost, LogonRefused, SessionExpired, TimedOut
+from airflow_provider_nexus.sap.soap_lines import NotSoap
+from airflow_provider_nexus.sap.soap_messages import reply_of, request_of
+from airflow_provider_nexus.sap.transport import Call, ConnectionLost, LogonRefused, SapFault, SessionExpired, TimedOut
 from airflow_provider_nexus.tables.errors import NexusError
 
 MAX_REPLY_BYTES = 1_000_000_000
@@ -91,6 +92,8 @@ class SoapTransport:
     def _unexpected(self, call: Call, status: int, body: bytes) -> NexusError:
         if status == 504 or (status == 500 and b"timed out" in body.lower()):
             return TimedOut(call.function, "TIME_OUT", f"HTTP {status}")
+        if status == 500:
+            return SapFault(call.function, "HTTP 500")
         if status in (429, 502, 503):
             return ConnectionLost(f"HTTP {status}")
         return NexusError(

@@ -5,6 +5,7 @@ from typing import Any
 from xml.etree import ElementTree
 from xml.sax.saxutils import escape
 
+from airflow_provider_nexus.sap.soap_lines import NotSoap, lines_between
 from airflow_provider_nexus.sap.transport import AbapException, Call, SapFault, Unconvertible, runtime_fault
 
 _ENVELOPE = (
@@ -13,13 +14,6 @@ _ENVELOPE = (
     '<r:{name} xmlns:r="urn:sap-com:document:sap:rfc:functions">{parameters}</r:{name}>'
     "</e:Body></e:Envelope>"
 )
-_LINE = re.compile(r"<item>\s*<\w+(?:>([^<]*)</\w+>|\s*/>)\s*</item>|<item\s*/>")
-_REFERENCE = re.compile(r"&(?:#x([0-9A-Fa-f]+)|#([0-9]+)|(amp|lt|gt|quot|apos));")
-_ENTITIES = {"amp": "&", "lt": "<", "gt": ">", "quot": '"', "apos": "'"}
-
-
-class NotSoap(ValueError):
-    pass
 
 
 def request_of(call: Call) -> bytes:
@@ -30,16 +24,18 @@ def request_of(call: Call) -> bytes:
 
 def reply_of(call: Call, body: bytes) -> dict[str, Any]:
     """The reply's values, or its fault raised."""
-    try:
-        text = body.decode()
-    except UnicodeDecodeError:
-        if b"Envelope" not in body[:500]:
-            raise NotSoap from None
-        raise Unconvertible(call.function, "RFC_CONVERSION_FAILURE") from None
     reply: dict[str, Any] = {}
     for name in call.lines:
-        text, reply[name] = _cut_out_lines(text, name)
-    content = _content(text)
+        start = body.find(f"<{name}>".encode())
+        end = body.rfind(f"</{name}>".encode(), start) if start >= 0 else -1
+        if end >= 0:
+            start += len(name) + 2
+            try:
+                reply[name] = lines_between(body, start, end)
+            except UnicodeError:
+                raise Unconvertible(call.function, "RFC_CONVERSION_FAILURE") from None
+            body = body[:start] + body[end:]
+    content = _content(body)
     if _local(content) == "Fault":
         raise _fault(call.function, content)
     for element in content:
@@ -50,29 +46,12 @@ def reply_of(call: Call, body: bytes) -> dict[str, Any]:
     return reply
 
 
-def _cut_out_lines(text: str, table: str) -> tuple[str, list[str]]:
-    """An XML parser would refuse the control characters that rows can hold, and change their line ends."""
-    start, end = text.find(f"<{table}>"), text.rfind(f"</{table}>")
-    if start < 0 or end < 0:
-        return text, []
-    lines = _LINE.findall(text, start, end)
-    if len(lines) != text.count("<item", start, end):
-        raise NotSoap
-    rest = text[:start] + text[end + len(f"</{table}>") :]
-    return rest, [_REFERENCE.sub(_character, line) if "&" in line else line for line in lines]
-
-
-def _character(reference: re.Match[str]) -> str:
-    hexadecimal, decimal, entity = reference.groups()
-    return _ENTITIES[entity] if entity else chr(int(decimal) if decimal else int(hexadecimal, 16))
-
-
-def _content(text: str) -> ElementTree.Element:
+def _content(body: bytes) -> ElementTree.Element:
     # SOAP forbids a document type, and entities need one.
-    if "<!DOCTYPE" in text:
+    if b"<!DOCTYPE" in body:
         raise NotSoap
     try:
-        return ElementTree.fromstring(text).findall("{*}Body/*")[0]
+        return ElementTree.fromstring(body).findall("{*}Body/*")[0]
     except (ElementTree.ParseError, IndexError):
         raise NotSoap from None
 

@@ -14,7 +14,7 @@ class Call:
     tables: Sequence[str] = ()
     """Tables wanted back, each as a list of dicts."""
     lines: Sequence[str] = ()
-    """Tables of one text column wanted back, each as a list of unaltered strings."""
+    """Tables of one text column wanted back, each as an Arrow array of unaltered strings."""
 
 
 class Transport(Protocol):

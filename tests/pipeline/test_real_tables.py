@@ -34,6 +34,5 @@ def test_the_real_currency_tables_land_and_export_exactly(serve, project, transp
         assert sorted(values(landed, *landed.column_names)) == source
         exported = rows_in(project.exports / "rates" / f"{name}.csv", lambda day: day.replace("-", "") or "00000000")
         assert exported == source
-    assert project.query(
-        "SELECT count(*), count(*) FILTER (UKURS < 0), count(*) FILTER (UKURS >= 1000 OR UKURS <= -100) FROM main_task.TCURR"
-    ) == [(12_239, 184, 25)]
+    counts = "count(*), count(*) FILTER (UKURS < 0), count(*) FILTER (UKURS >= 1000 OR UKURS <= -100)"
+    assert project.query(f"SELECT {counts} FROM main_task.TCURR") == [(12_239, 184, 25)]

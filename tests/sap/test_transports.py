@@ -13,7 +13,8 @@ from airflow_provider_nexus.sandbox.soap_endpoint import _xml
 from airflow_provider_nexus.sandbox.table_readers import Lines
 from airflow_provider_nexus.sap.connection import SapConnection
 from airflow_provider_nexus.sap.session import Stopped
-from airflow_provider_nexus.sap.soap_messages import NotSoap, reply_of
+from airflow_provider_nexus.sap.soap_lines import NotSoap
+from airflow_provider_nexus.sap.soap_messages import reply_of
 from airflow_provider_nexus.sap.transport import AbapException, Call
 from airflow_provider_nexus.tables.errors import NexusError, TransientError
 from tests.support.sap import numbered
@@ -142,12 +143,12 @@ def test_stopping_ends_a_call_that_is_under_way(serve, transport):
 
 @given(st.lists(st.text(st.characters(codec="utf-8", exclude_characters="\uffff"))))
 def test_any_rows_survive_the_soap_reply(rows):
-    assert reply_of(READ, envelope(f"<r>{_xml({'DATA': Lines('WA', 0, rows)})}</r>"))["DATA"] == rows
+    assert reply_of(READ, envelope(f"<r>{_xml({'DATA': Lines('WA', 0, rows)})}</r>"))["DATA"].to_pylist() == rows
 
 
 def test_empty_rows_and_line_breaks_between_items_are_read():
     reply = envelope("<r><DATA>\n<item><WA/></item>\n<item>\n <WA> a&#x26;&quot;</WA>\n</item><item/></DATA></r>")
-    assert reply_of(READ, reply)["DATA"] == ["", ' a&"', ""]
+    assert reply_of(READ, reply)["DATA"].to_pylist() == ["", ' a&"', ""]
 
 
 @pytest.mark.parametrize(

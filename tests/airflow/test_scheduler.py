@@ -1,0 +1,127 @@
+"""Tasks in a real scheduler, which unlike `dag.test()` enforces pools and keeps tasks from the database."""
+
+import json
+import socket
+import time
+from dataclasses import dataclass
+
+import httpx
+import pytest
+
+from airflow_provider_nexus.cli.init import write_workspace
+from airflow_provider_nexus.cli.local_airflow import LocalAirflow
+from airflow_provider_nexus.sandbox.company import generate_company
+from airflow_provider_nexus.sandbox.server import DRIVER_FOLDER, Sandbox
+from airflow_provider_nexus.sandbox.system import SapSystem
+from tests.support.project import Project, files_holding
+from tests.support.sap import numbered
+
+PLANTED = "ZQXPLANTED"
+
+
+@dataclass
+class Deployment:
+    project: Project
+    airflow: LocalAirflow
+    sap: SapSystem
+    api: httpx.Client
+
+    def trigger(self, task):
+        eventually(lambda: self.api.get(f"/dags/audit.{task}").is_success)
+        run = self.api.post(f"/dags/audit.{task}/dagRuns", json={"logical_date": None}).raise_for_status().json()
+        return f"/dags/audit.{task}/dagRuns/{run['dag_run_id']}"
+
+    def outcome(self, run):
+        eventually(lambda: self.api.get(run).json()["state"] in ("success", "failed"))
+        return self.api.get(run).json()["state"]
+
+    def log(self, run, task):
+        return self.api.get(f"{run}/taskInstances/{task}/logs/1").text
+
+
+def eventually(condition, seconds=240):
+    deadline = time.monotonic() + seconds
+    while not condition():
+        assert time.monotonic() < deadline
+        time.sleep(0.3)
+
+
+@pytest.fixture(scope="module")
+def deployment(tmp_path_factory):
+    folder = tmp_path_factory.mktemp("deployment")
+    write_workspace(folder / "audit")
+    project = Project(folder / "audit")
+    project.settings(system={"max_slots": 3, "page_rows": 1000})
+    project.task({"BSEG": {"fields": ["SHKZG"]}}, name="items", slots=2)
+    project.task({"ZT": {}}, name="endless", slots=2)
+    project.write("tasks/broken.yaml", "type: extraction\nmaskng: none")
+    company = generate_company()
+    company.query(f"UPDATE LFA1 SET NAME1 = '{PLANTED}'")
+    layout, rows = numbered(50_000)
+    company.create(layout), company.insert("ZT", rows)
+    with socket.create_server(("127.0.0.1", 0)) as probe:
+        port = probe.getsockname()[1]
+    with Sandbox(SapSystem(company)) as sandbox:
+        airflow = LocalAirflow(folder / "airflow", project.root, {"PYTHONPATH": str(DRIVER_FOLDER)})
+        airflow.require("db", "migrate")
+        airflow.require("nexus", "sync")
+        with airflow.serving(port) as url, httpx.Client(base_url=f"{url}/api/v2", timeout=60) as api:
+            logon = {"username": "admin", "password": json.loads(airflow.passwords_file.read_text())["admin"]}
+            api.headers["Authorization"] = (
+                f"Bearer {httpx.post(f'{url}/auth/token', json=logon).json()['access_token']}"
+            )
+            given = sandbox.connection("rfc")
+            stored = {**given, "connection_id": "sap_erp", "extra": json.dumps(given["extra"])}
+            api.post("/connections", json=stored).raise_for_status()
+            api.post("/variables", json={"key": "nexus_masking_secret", "value": "a stored secret"}).raise_for_status()
+            yield Deployment(project, airflow, sandbox.system, api)
+
+
+def test_two_tasks_run_within_their_pool_and_no_name_reaches_airflow(deployment):
+    deployment.sap.behaviour.seconds_per_row = 5e-4
+    runs = [deployment.trigger(task) for task in ("payables", "items")]
+    assert [deployment.outcome(run) for run in runs] == ["success", "success"]
+    assert deployment.sap.counters.most_calls_at_once == 2
+    assert len(deployment.project.landed("vendors", "payables")) == 80
+    assert (deployment.project.exports / "payables" / "headers.csv").exists()
+    assert "BKPF: 3,641 rows" in deployment.log(runs[0], "extract_erp")
+    assert files_holding(deployment.project.root.parent, PLANTED) == []
+
+
+def test_a_broken_task_fails_with_its_error(deployment):
+    run = deployment.trigger("broken")
+    assert deployment.outcome(run) == "failed"
+    assert "Unknown key `maskng`" in deployment.log(run, "broken")
+
+
+def test_a_task_that_is_marked_failed_stops_calling_sap(deployment):
+    deployment.sap.behaviour.seconds_per_row = 3e-3
+    counters, before = deployment.sap.counters, deployment.sap.counters.rows_fetched
+    run = deployment.trigger("endless")
+    eventually(lambda: counters.rows_fetched > before)
+    deployment.api.patch(run, json={"state": "failed"}).raise_for_status()
+    # The report is written once every slot has ended.
+    reports = deployment.project.store / "tasks" / "audit.endless" / "runs"
+    eventually(lambda: list(reports.glob("*/extract_erp.json")))
+    assert "stopped" in next(reports.glob("*/extract_erp.json")).read_text()
+    assert counters.rows_fetched - before < 25_000
+
+
+def test_the_form_can_test_a_connection(deployment):
+    stored = deployment.api.get("/connections/sap_erp").json() | {"password": deployment.sap.password}
+    body = {name: stored[name] for name in ("connection_id", "conn_type", "host", "login", "password", "extra")}
+    assert deployment.api.post("/connections/test", json=body).json() == {
+        "status": True,
+        "message": "Logged on to SBX, client 100.",
+    }
+
+
+def test_the_command_line_finds_stored_credentials_and_resizes_pools(deployment):
+    deployment.sap.behaviour.seconds_per_row = 0
+    project = Project(deployment.project.root)
+    project.secret = None
+    project.settings(system={"max_slots": 5})
+    ran = project.nexus("run", "payables", **deployment.airflow.environment)
+    assert ran.returncode == 0, ran.stderr
+    assert "nexus_sap_erp: 5 slots (was 3)" in project.nexus("sync", **deployment.airflow.environment).stdout
+    assert deployment.api.get("/pools/nexus_sap_erp").json()["slots"] == 5
