@@ -11,10 +11,12 @@ from contextlib import ExitStack, contextmanager, suppress
 from pathlib import Path
 
 import httpx
+import psutil
 
 from airflow_provider_nexus.tables.errors import NexusError
 
 _START_SECONDS = 120
+_STOP_SECONDS = 5
 # The scheduler's log server would listen on all interfaces.
 _SERVICES = (("api-server",), ("scheduler", "--skip-serve-logs"), ("dag-processor",))
 
@@ -83,8 +85,14 @@ def _is_healthy(url: str) -> bool:
 
 
 def _stop(service: subprocess.Popen[bytes]) -> None:
-    service.terminate()
-    try:
-        service.wait(15)
-    except subprocess.TimeoutExpired:
-        service.kill()
+    """The workers that a service has started do not always end with it."""
+    with suppress(psutil.NoSuchProcess):
+        workers = psutil.Process(service.pid).children(recursive=True)
+        service.terminate()
+        with suppress(subprocess.TimeoutExpired):
+            service.wait(_STOP_SECONDS)
+        for worker in workers:
+            with suppress(psutil.NoSuchProcess):
+                worker.kill()
+    service.kill()
+    service.wait()

@@ -1,5 +1,6 @@
 """The `nexus` command. Each command imports what it needs, so that `--help` and `check` are quick."""
 
+import os
 import sys
 from pathlib import Path
 from typing import Annotated
@@ -105,6 +106,8 @@ def demo(
 
 
 def main() -> None:
+    # Airflow logs to standard output, where its remarks would mix with a command's answer.
+    os.environ.setdefault("AIRFLOW__LOGGING__LOGGING_LEVEL", "ERROR")
     try:
         app()
     except NexusError as error:

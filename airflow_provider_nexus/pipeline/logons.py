@@ -95,5 +95,5 @@ def _name(connection: SapConnection, client: str) -> str:
 
 
 def _check(connection: SapConnection, salt: str) -> str:
-    logon = {name: value for name, value in connection.rfc_parameters("").items() if name != "user"}
+    logon = [value if name == "passwd" else value.lower() for name, value in connection.rfc_parameters("").items()]
     return hashlib.scrypt(repr(logon).encode(), salt=salt.encode(), n=2**14, r=8, p=1, dklen=2).hex()

@@ -4,7 +4,7 @@ A slot has no room for point and sign, so the first two or three digits may be l
 those digits form a band. Asking SAP for one band's rows proves their lost digits.
 """
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 
 import pyarrow as pa
@@ -50,13 +50,18 @@ class Bands:
         low, high = sorted(-end if self.negative else end for end in ends)
         return between(self.field.name, number_text(self.field, low), number_text(self.field, high))
 
-    def search(self, has_rows: HasRows, visit: Callable[[int], bool], done: Callable[[], bool]) -> None:
-        """Visit each band that has rows. `visit` says whether it had.
+    def search(
+        self, has_rows: HasRows, visit: Callable[[int], bool], done: Callable[[], bool], likely: Sequence[int] = ()
+    ) -> None:
+        """Visit each band that has rows, the `likely` ones first, until `done`. `visit` says whether it had.
 
         After a band with rows the next is tried at once; after an empty one, one-row probes find the next.
         """
         unit = 10**self.kept_digits
         band, last = self.smallest // unit, self.largest // unit
+        for guess in likely:
+            if band <= guess <= last and not done():
+                visit(guess)
         while self.smallest <= self.largest and band <= last and not done():
             if not visit(band):
                 if band == last or not has_rows(self.condition(band + 1, last)):

@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
+from dataclasses import field as default_field
 
 import pyarrow as pa
 import pyarrow.compute as pc
@@ -50,6 +51,8 @@ class RangeReader:
     selection: Selection
     range: KeyRange
     limit: int
+    _bands_by_cell: dict[str, list[int]] = default_field(default_factory=dict)
+    """Amounts in several currencies are often equal. A column that starts like another probably has its bands."""
 
     def fetch(self, fields: Sequence[Field], also: Condition = ALWAYS, *, sort: bool = False) -> Cells:
         condition = all_of(self.range.condition, self.selection.condition, also)
@@ -146,21 +149,25 @@ class RangeReader:
         field = fields[-1]
         values = cells[field.name].combine_chunks()
         near = self._near(cells.filter(overflowed(values)))
-        for bands in bands_of(field, self._width(field), values.filter(overflowed(values))):
+        cut_short = values.filter(overflowed(values))
+        for bands in bands_of(field, self._width(field), cut_short):
+            occupied = self._bands_by_cell.setdefault(f"{bands.negative} {cut_short[0].as_py()}", [])
 
-            def visit(band: int, bands: Bands = bands) -> bool:
+            def visit(band: int, bands: Bands = bands, occupied: list[int] = occupied) -> bool:
                 nonlocal values
                 found = self._fetch_all(fields, all_of(near, bands.condition(band, band)))
                 # The kept digits come from this answer too, so the value is one that the row really had.
                 whole = bands.restored(found[field.name].combine_chunks(), band)
                 values = pc.coalesce(whole.take(self._positions(cells, found)), values)
+                if len(found) and band not in occupied:
+                    occupied.append(band)
                 return len(found) > 0
 
             def done(bands: Bands = bands) -> bool:
                 lost = values.filter(overflowed(values))
                 return not len(lost) or bands not in bands_of(field, bands.width, lost)
 
-            bands.search(lambda band: self._has_rows(all_of(near, band)), visit, done)
+            bands.search(lambda band: self._has_rows(all_of(near, band)), visit, done, likely=list(occupied))
         cells = _with_column(cells, field, values)
         return self._with_nulls_read(fields, cells) if Bands(field, self._width(field), False).smallest == 0 else cells
 

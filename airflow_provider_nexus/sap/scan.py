@@ -8,6 +8,7 @@ import pyarrow.compute as pc
 
 from airflow_provider_nexus.sap.access import Access, Cells
 from airflow_provider_nexus.sap.access_choice import explained
+from airflow_provider_nexus.sap.bad_text import closer_to_bad_text
 from airflow_provider_nexus.sap.ordered_pages import split_in_order
 from airflow_provider_nexus.sap.overflow import overflowed
 from airflow_provider_nexus.sap.page_size import PageSize
@@ -18,7 +19,6 @@ from airflow_provider_nexus.sap.selection import Selection, is_comparable
 from airflow_provider_nexus.sap.session import Session
 from airflow_provider_nexus.sap.transport import AbapException, OutOfMemory, SapFault, TimedOut, Unconvertible
 from airflow_provider_nexus.tables.errors import NexusError, TransientError, located_at
-from airflow_provider_nexus.tables.layout import Kind
 
 _MOST_FAULTS_IN_A_ROW = 24
 _STRING_WIDTH = 2_000
@@ -132,7 +132,7 @@ class TableScan:
         except (OutOfMemory, TimedOut) as fault:
             return Step(stretches=self._lightened(reader, stretch, fault))
         except Unconvertible:
-            return Step(stretches=self._closer_to_bad_text(reader))
+            return Step(stretches=closer_to_bad_text(reader, self._cutter(session), self.private))
         self._faults_in_a_row = 0
         return step
 
@@ -206,32 +206,3 @@ class TableScan:
             ahead = split.ahead.halved(cutter) if split.ahead else []
             return [*(Stretch(part) for part, _ in split.covered), *ahead, *split.rest]
         return cutter.halves(reader.range, sample)
-
-    def _closer_to_bad_text(self, reader: RangeReader) -> list[Stretch]:
-        """Halve the range until one row is left, and then name it."""
-        layout = self.selection.layout
-        key = [field for field in layout.fields if field.name in layout.key]
-        row, names = "A row", ["a field"]
-        try:
-            keys = reader.fetch(key) if key else None
-        except Unconvertible:
-            keys, names = None, ["its key"]
-        if keys is not None:
-            if (
-                halves := self._cutter(reader.session).halves(reader.range, keys)
-                if len(keys)
-                else [Stretch(reader.range)]
-            ):
-                return halves
-            shown = (f"{f.name} {'(masked)' if f.name in self.private else keys[f.name][0].as_py()}" for f in key)
-            row, names = f"The row with {', '.join(shown)}", []
-            for field in layout.fields:
-                try:
-                    if field.kind is Kind.TEXT and field not in key:
-                        reader.fetch([*key, field])
-                except Unconvertible:
-                    names.append(field.name)
-        raise NexusError(
-            f"{row} holds text in {', '.join(names)} that has no Unicode form, such as half a character.",
-            "Correct it in SAP, leave the row out with `where`, or `exclude` the field.",
-        )

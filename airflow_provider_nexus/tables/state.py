@@ -16,8 +16,9 @@ class RunState(Record):
 
     def hides_more_than(self, earlier: "RunState") -> bool:
         """Whether the earlier load stored values that this one no longer wants on disk."""
+        newly_masked = set(self.masked_fields) - set(earlier.masked_fields)
         return self.masking != "none" and (
             self.masking != earlier.masking
-            or not set(self.masked_fields) <= set(earlier.masked_fields)
+            or any(field.partition(".")[0] in earlier.keys for field in newly_masked)
             or not earlier.keys.keys() <= self.keys.keys()
         )

@@ -108,9 +108,7 @@ def test_a_task_that_is_marked_failed_stops_calling_sap(deployment):
 
 
 def test_the_form_can_test_a_connection(deployment):
-    stored = deployment.api.get("/connections/sap_erp").json() | {"password": deployment.sap.password}
-    body = {name: stored[name] for name in ("connection_id", "conn_type", "host", "login", "password", "extra")}
-    assert deployment.api.post("/connections/test", json=body).json() == {
+    assert deployment.api.post("/connections/test", json={"connection_id": "sap_erp"}).json() == {
         "status": True,
         "message": "Logged on to SBX, client 100.",
     }

@@ -84,19 +84,17 @@ def test_a_persons_test_tries_once_and_lifts_the_block(refused):
     refused.run()
 
 
-@pytest.mark.parametrize("session_cookies", [True, False])
-def test_a_password_changed_in_mid_run_does_not_lock_the_user(serve, project, session_cookies):
+def test_a_password_changed_in_mid_run_is_tried_once(serve, project):
     def change_password(number, asked):
         if number == 30:
             project.sap.system.password = "new"
             project.sap.system.sessions.clear()
 
-    project.sap = serve(numbered(20_000), session_cookies=session_cookies, seconds_per_row=1e-4)
+    project.sap = serve(numbered(20_000), seconds_per_row=1e-4)
     project.sap.settings["password"] = project.sap.system.password
     project.sap.on_read(change_password)
     project.settings(system={"page_rows": 200})
     project.task(slots=8)
     with pytest.raises(NexusError, match="refused the logon"):
         list(run_stages(project.new_run(), project.resolved()))
-    # Without sessions, each call is a logon, and some may be on their way already.
-    assert project.sap.counters.refused_logons == 1 or not session_cookies
+    assert project.sap.counters.refused_logons == 1

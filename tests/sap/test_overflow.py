@@ -53,3 +53,11 @@ def test_a_row_deleted_during_the_search_is_left_out(serve):
 def test_null_in_a_field_where_even_zero_overflows_is_zero(serve):
     sap = serve(table("*ID:NUMC1 SHARE:DEC3.2", [("1", None), ("2", "1.00"), ("3", "0.00")]))
     assert values(sap.read()) == [("1", Decimal("0.00")), ("2", Decimal("1.00")), ("3", Decimal("0.00"))]
+
+
+def test_a_column_with_the_same_amounts_needs_no_second_search(serve):
+    amounts = [(f"{n}", *[f"{prefix}000000001.00"] * 2) for n, prefix in enumerate((17, 52, 88))]
+    sap = serve(table("*ID:NUMC1 DMBTR:CURR13.2 WRBTR:CURR13.2", amounts))
+    reads = sap.on_read(lambda number, asked: None)
+    assert values(sap.read()) == [(key, Decimal(first), Decimal(second)) for key, first, second in amounts]
+    assert sum("WRBTR" in repr(asked["OPTIONS"]) for asked in reads) == 3

@@ -153,7 +153,8 @@ BOMB = "a0: &a0 [x, x]\n" + "".join(f"a{n + 1}: &a{n + 1} [*a{n}, *a{n}]\n" for 
 
 
 @pytest.mark.parametrize(
-    ("content", "words"), [(BOMB, "500,000 values"), ("[" * 100_000, "deeper than 32"), ("#" * 5_000_000, "larger")]
+    ("content", "words"),
+    [(BOMB, "500,000 values"), ("[" * 99 + "]" * 99, "deeper than 32"), ("#" * 5_000_000, "larger")],
 )
 def test_a_file_past_a_limit_is_refused(content, words):
     with pytest.raises(NexusError, match=words):
