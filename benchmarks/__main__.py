@@ -21,7 +21,7 @@ from benchmarks.tables import PERSONAL, fill, mixed_layout
 def cpu(options: argparse.Namespace) -> None:
     """The cost of each further row: the difference between a large and a small table."""
     database = Database()
-    sizes = [round(rows * options.scale) for rows in (100_000, 1_000_000)]
+    sizes = [round(rows * options.scale) for rows in (100_000, 600_000)]
     tables = [fill(database, mixed_layout(options.seed), f"Z{rows}", rows, options.seed) for rows in sizes]
     # The peers would lose rows if the order changed between calls.
     with Sandbox(SapSystem(database, Behaviour(order="stored"))) as sandbox:
@@ -32,16 +32,26 @@ def cpu(options: argparse.Namespace) -> None:
             "Split and pandas, RFC": partial(peer, sandbox, transport="rfc", name="split_and_pandas"),
             "Nexus, RFC, five fields pseudonymised": partial(nexus, sandbox, transport="rfc", mask=PERSONAL),
         }
-        heading("Reader", "CPU µs for each further row", "Times Nexus", "Rows fetched for each row", "Peak MB")
+        heading(
+            "Reader",
+            "CPU µs for each further row",
+            "Of which `load`",
+            "Times Nexus",
+            "Rows fetched for each row",
+            "Peak MB",
+        )
         own, checksums = 0.0, set()
         for name, run in contenders.items():
             small, large = map(run, tables)
             cost = (large.cpu_seconds - small.cpu_seconds) / (large.rows - small.rows) * 1e6
+            loads = [got.stages["load"]["cpu_seconds"] for got in (small, large) if got.stages]
+            load = f"{(loads[1] - loads[0]) / (large.rows - small.rows) * 1e6:.1f}" if loads else ""
             own = cost if name in ("Nexus, HTTP", "Nexus, RFC") else own
             checksums |= set() if "pseudonymised" in name else {(large.rows, large.checksum)}
             row(
                 name,
                 f"{cost:.1f}",
+                load,
                 f"{cost / own:.2f}",
                 f"{large.rows_fetched / large.rows:.2f}",
                 f"{large.peak_mb:.0f}",
@@ -73,7 +83,9 @@ def slots(options: argparse.Namespace) -> None:
     heading("SAP, 0.2 ms a row", "Extract seconds, 1 slot", "8 slots", "Speed-up")
     for sap, profile in (("classic, shuffled", Profile.CLASSIC), ("sorts", Profile.PATCHED)):
         with Sandbox(SapSystem(database, Behaviour(profile, seconds_per_row=0.0002))) as sandbox:
-            one, eight = (nexus(sandbox, table, "rfc", slots=count).extract_seconds for count in (1, 8))
+            one, eight = (
+                nexus(sandbox, table, "rfc", slots=count).stages["extract_erp"]["seconds"] for count in (1, 8)
+            )
         row(sap, f"{one:.1f}", f"{eight:.1f}", f"{one / eight:.2f}")
 
 

@@ -5,7 +5,6 @@ import os
 import subprocess
 import sys
 import tempfile
-import time
 from collections.abc import Sequence
 from dataclasses import asdict, dataclass
 from pathlib import Path
@@ -28,13 +27,13 @@ sys.exit(status != 0)
 @dataclass(frozen=True)
 class Measure:
     cpu_seconds: float
-    seconds: float
     peak_mb: float
     rows: int
     checksum: int
     rows_fetched: int
     calls: int
-    extract_seconds: float
+    stages: dict[str, dict[str, float]]
+    """Nexus's own reports."""
 
 
 def nexus(sandbox: Sandbox, table: Table, transport: str, *, slots: int = 1, mask: Sequence[str] = ()) -> Measure:
@@ -77,17 +76,16 @@ def _measured(sandbox: Sandbox, table: Table, transport: str, arguments: list[st
         "AIRFLOW_VAR_NEXUS_MASKING_SECRET": "benchmark",
     }
     counters = sandbox.system.counters
-    fetched, calls, began = counters.rows_fetched, counters.calls, time.monotonic()
+    fetched, calls = counters.rows_fetched, counters.calls
     command = [sys.executable, "-c", _METER, sys.executable, *arguments]
     done = subprocess.run(command, env=environment, capture_output=True, text=True)
-    seconds = time.monotonic() - began
     if done.returncode:
         raise RuntimeError(done.stderr)
     cpu_seconds, peak = json.loads(done.stdout)
     with duckdb.connect(folder / "warehouse.duckdb", read_only=True) as warehouse:
         [(rows, checksum)] = warehouse.execute(f"SELECT count(*), sum(hash(t)) FROM bench.{table.name} t").fetchall()
-    extract = sum(json.loads(path.read_bytes())["seconds"] for path in folder.rglob("extract_erp.json"))
+    stages = {path.stem: json.loads(path.read_bytes()) for path in folder.glob(".nexus/tasks/*/runs/*/*.json")}
     peak_mb = peak / (1e6 if sys.platform == "darwin" else 1e6 / 1024)
     return Measure(
-        cpu_seconds, seconds, peak_mb, rows, checksum, counters.rows_fetched - fetched, counters.calls - calls, extract
+        cpu_seconds, peak_mb, rows, checksum, counters.rows_fetched - fetched, counters.calls - calls, stages
     )

@@ -52,7 +52,7 @@ class SapHook(BaseHook):
         The arguments are those of a table in a package: `options` are `exclude`, `key`, `approximate`
         and `as_text`. A date or time that its type cannot hold fails the read, unless it is in `as_text`.
         """
-        request = _request(table, {"fields": fields, "where": where or {}, **options})
+        request = _request(table, {**({} if fields is None else {"fields": fields}), "where": where or {}, **options})
         with self._sessions() as sessions:
             source = SapSource(sessions)
             for page in source.pages(source.prepare(request)):

@@ -9,7 +9,7 @@ from airflow_provider_nexus.pipeline.plan import planned_requests
 from airflow_provider_nexus.pipeline.report import StageReport
 from airflow_provider_nexus.pipeline.run import Run
 from airflow_provider_nexus.pipeline.slots import Slots
-from airflow_provider_nexus.pipeline.staging import StagedTable, Staging
+from airflow_provider_nexus.pipeline.staging import staging_of
 from airflow_provider_nexus.pipeline.table_extract import SystemRead, TableExtract
 from airflow_provider_nexus.sap.dictionary import system_id
 from airflow_provider_nexus.sap.session import Sessions
@@ -44,26 +44,6 @@ def extract(run: Run, system: str) -> StageReport:
     return report
 
 
-def staged_tables(run: Run) -> list[tuple[str, Staging, StagedTable]] | None:
-    """Each system's tables, or None if they are loaded already."""
-    if run.plan.loaded is not None:
-        return None
-    task = run.plan.task
-    found = []
-    for system in task.systems:
-        for number in range(len(task.tables)):
-            staging = _staging(run, system, number)
-            found.append((system, staging, staging.manifest()))
-    complete = [(system, staging, table) for system, staging, table in found if table and not table.unread]
-    if len(complete) == len(found):
-        return complete
-    raise NexusError("This run's extract is not complete.", "Run its `extract` stage first.")
-
-
-def _staging(run: Run, system: str, number: int) -> Staging:
-    return Staging(run.staged / system / str(number))
-
-
 def _prepared(run: Run, system: str, source: SapSource) -> list[TableExtract]:
     """Every table's faults are found before any table's rows are read."""
     clients = source.clients(run.plan.task.clients(system))
@@ -71,7 +51,7 @@ def _prepared(run: Run, system: str, source: SapSource) -> list[TableExtract]:
     tables, errors = [], []
     for number, request in enumerate(planned_requests(run)):
         try:
-            tables.append(TableExtract(read, request, _staging(run, system, number)))
+            tables.append(TableExtract(read, request, staging_of(run, system, number)))
         except NexusError as error:
             if isinstance(error, TransientError) or error.place == source.session.connection.place:
                 raise

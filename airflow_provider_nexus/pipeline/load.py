@@ -6,10 +6,9 @@ from functools import partial
 
 import pyarrow as pa
 
-from airflow_provider_nexus.pipeline.extract import staged_tables
 from airflow_provider_nexus.pipeline.report import StageReport
 from airflow_provider_nexus.pipeline.run import Run
-from airflow_provider_nexus.pipeline.staging import StagedTable, Staging
+from airflow_provider_nexus.pipeline.staging import StagedTable, Staging, staged_tables
 from airflow_provider_nexus.sap.decoding import REJECTED_FIELD, REJECTED_VALUE
 from airflow_provider_nexus.tables.change import REJECTS, TableChange, WriteMode
 from airflow_provider_nexus.tables.state import RunState

@@ -5,9 +5,9 @@ from functools import partial
 import pyarrow as pa
 
 from airflow_provider_nexus.masking.transforms import TextTransform, masked, text_transform
-from airflow_provider_nexus.pipeline.extract import staged_tables
 from airflow_provider_nexus.pipeline.report import StageReport, TableReport
 from airflow_provider_nexus.pipeline.run import Run
+from airflow_provider_nexus.pipeline.staging import staged_tables
 from airflow_provider_nexus.tables.layout import Layout
 
 

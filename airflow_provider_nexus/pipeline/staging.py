@@ -15,6 +15,7 @@ from pydantic import TypeAdapter
 
 from airflow_provider_nexus.masking.keys import MaskingKeys
 from airflow_provider_nexus.pipeline.report import TableReport
+from airflow_provider_nexus.pipeline.run import Run
 from airflow_provider_nexus.tables.errors import NexusError
 from airflow_provider_nexus.tables.folder import Folder
 from airflow_provider_nexus.tables.layout import Layout
@@ -91,6 +92,26 @@ class Staging:
     def _write(self, name: str, content: bytes | memoryview) -> None:
         with self.folder.writing(name) as file:
             file.write(content)
+
+
+def staged_tables(run: Run) -> list[tuple[str, Staging, StagedTable]] | None:
+    """Each system's tables, or None if they are loaded already."""
+    if run.plan.loaded is not None:
+        return None
+    task = run.plan.task
+    found = []
+    for system in task.systems:
+        for number in range(len(task.tables)):
+            staging = staging_of(run, system, number)
+            found.append((system, staging, staging.manifest()))
+    complete = [(system, staging, table) for system, staging, table in found if table and not table.unread]
+    if len(complete) == len(found):
+        return complete
+    raise NexusError("This run's extract is not complete.", "Run its `extract` stage first.")
+
+
+def staging_of(run: Run, system: str, number: int) -> Staging:
+    return Staging(run.staged / system / str(number))
 
 
 def packed(value: T, form: TypeAdapter[T], keys: MaskingKeys | None) -> str:

@@ -1,6 +1,7 @@
 """Tables and their layouts from CSV files."""
 
 import csv
+import re
 from collections import defaultdict
 from collections.abc import Iterator
 from pathlib import Path
@@ -9,10 +10,11 @@ import duckdb
 import pyarrow as pa
 
 from airflow_provider_nexus.sandbox.database import Database
-from airflow_provider_nexus.sandbox.dictionary import Column, Table
+from airflow_provider_nexus.sandbox.dictionary import PACKED, Column, Table
 from airflow_provider_nexus.tables.errors import NexusError
 
 _LAYOUT_COLUMNS = ("TABLE", "FIELD", "POSITION", "KEY", "DATATYPE", "LENGTH")
+_SAP_NAME = re.compile(r"[A-Z0-9_/$-]+")
 _CLUSTERS = ("BSEG", "CDPOS")
 
 
@@ -22,6 +24,9 @@ def read_layouts(path: Path) -> dict[str, Table]:
         try:
             table, name, position, key, type_, length = (row[column].strip().upper() for column in _LAYOUT_COLUMNS)
             decimals = int(row.get("DECIMALS", "").strip() or 0)
+            fits = 0 <= decimals <= int(length) and (type_ not in PACKED or 0 < int(length) < 32)
+            if not fits or not all(_SAP_NAME.fullmatch(word) for word in (table, name, type_)):
+                raise ValueError
             element = row.get("ROLLNAME", "").strip().upper()
             found[table][int(position)] = Column(name, type_, int(length), decimals, bool(key), element)
         except (KeyError, ValueError):
@@ -42,6 +47,8 @@ def load_folder(folder: Path, layouts_file: Path) -> Database:
         raise NexusError(f"There is no folder {folder}.", "Give `--data` a folder of <TABLE>.csv files.")
     database = Database()
     for table in read_layouts(layouts_file).values():
+        if len({column.name for column in table.columns}) < len(table.columns):
+            raise NexusError(f"{table.name} lists a field twice.", "Keep one line for each.", place=str(layouts_file))
         database.create(table)
     for path in sorted(folder.iterdir()):
         if path.suffix.lower() == ".csv" and not path.samefile(layouts_file):
@@ -56,6 +63,12 @@ def _load_table(database: Database, path: Path) -> None:
     by_name = {column.name: column for column in table.columns}
     values: dict[str, list[str]] = defaultdict(list)
     for line, row in _rows(path):
+        if missing := [column.name for column in table.columns if column.key and column.name not in row]:
+            raise NexusError(
+                f"The key field {missing[0]} has no column.",
+                "Put the field names in the first line.",
+                place=f"{path}:1",
+            )
         for name, text in row.items():
             if name not in by_name:
                 raise NexusError(
@@ -76,7 +89,10 @@ def _stored(text: str, column: Column, place: str) -> str:
     if column.sql_type != "VARCHAR":
         number = text.strip() or "0"
         number = "-" + number[:-1] if number.endswith("-") else number
-        if column.type == "FLTP" or len(number.partition(".")[2].rstrip("0")) <= column.decimals:
+        whole_digits = column.length - column.decimals
+        if column.type == "FLTP" or re.fullmatch(
+            rf"-?0*[0-9]{{0,{whole_digits}}}(\.[0-9]{{0,{column.decimals}}}0*)?", number
+        ):
             return number
     elif not column.length or len(text.rstrip(" ")) <= column.length * (2 if column.type == "RAW" else 1):
         # Spreadsheets drop the leading zeros that such fields always have.

@@ -22,7 +22,7 @@ from airflow_provider_nexus.tables.layout import Field, Kind
 Cells: TypeAlias = pa.Table
 """Values as SAP wrote them, one text column for each field, without padding."""
 
-_NO_LINES = pa.array([], pa.string())
+_NO_LINES = pa.nulls(0, pa.string())
 # Systems old enough to lack ET_DATA may lack Unicode too.
 _SLOT_DELIMITERS = "|^~`"
 _VALUE_DELIMITERS = "\u241f\u2063\ue7a1|^~`"

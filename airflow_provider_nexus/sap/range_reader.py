@@ -20,7 +20,7 @@ from airflow_provider_nexus.tables.layout import Field
 
 _RECOVERY_ROUNDS = 20
 _FEW_VALUES = 100
-_NOT_IN_UTF8 = pa.scalar(b"\xff")
+_NOT_IN_UTF8 = b"\xff"
 
 
 class KeyNotUnique(Exception):

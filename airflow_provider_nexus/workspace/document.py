@@ -17,6 +17,8 @@ MAX_VALUES = 500_000
 
 Address = tuple[str | int, ...]
 
+# YAML would take it for a letter, and so read another structure than the one that the user sees.
+_NO_BREAK_SPACE_AS_SYNTAX = re.compile(rb"^[ -]*+(?:[\w/-]++: ?)?\xc2\xa0", re.MULTILINE)
 _VARIABLE = re.compile(r"\$\{([^}:]*)(?::-([^}]*))?\}")
 
 
@@ -48,6 +50,13 @@ def read_document(root: Path, path: Path) -> Document:
 def parse_document(name: str, content: bytes) -> Document:
     if len(content) > MAX_BYTES:
         raise NexusError(f"This file is larger than {MAX_BYTES:,} bytes.", "Split it.", place=name)
+    if found := _NO_BREAK_SPACE_AS_SYNTAX.search(content):
+        line = content.count(b"\n", 0, found.start()) + 1
+        raise NexusError(
+            "This line has a no-break space, as text copied from a web page does.",
+            "Type a plain space in its place.",
+            place=f"{name}:{line}",
+        )
     builder = _Builder(name, content)
     try:
         return Document(name, builder.document(), builder.lines)

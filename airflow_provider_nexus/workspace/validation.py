@@ -14,8 +14,8 @@ _MOST_ERRORS = 20
 _EXPECTED = {
     "string_type": "one value",
     "list_type": "a list, such as `[a, b]`",
-    "dict_type": "keys with values, such as `{key: value}`",
-    "model_type": "keys with values, such as `{key: value}`",
+    "dict_type": "keys with values, such as `{{key: value}}`",
+    "model_type": "keys with values, such as `{{key: value}}`",
     "int_parsing": "a whole number, without separators",
     "int_type": "a whole number",
     "float_parsing": "a number",

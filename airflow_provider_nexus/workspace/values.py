@@ -24,6 +24,10 @@ class Model(BaseModel):
     @model_validator(mode="before")
     @classmethod
     def _read_nothing_as_empty(cls, value: Any) -> Any:
+        # A key whose value was forgotten would otherwise get its default: all fields, say, in place of a few.
+        for name, field in cls.model_fields.items() if isinstance(value, dict) else ():
+            if field.default is None and value.get(key := field.alias or name, "") is None:
+                raise refusal(f"`{key}` has no value.", "Give one, or remove it.", at=key)
         return {} if value in (None, "~", "null") else value
 
 

@@ -1,15 +1,19 @@
 import json
 import threading
+from dataclasses import replace
 
 import pytest
+from fsspec.implementations.memory import MemoryFileSystem
 
 from airflow_provider_nexus.pipeline.export import export
 from airflow_provider_nexus.pipeline.extract import extract
 from airflow_provider_nexus.pipeline.load import load
 from airflow_provider_nexus.pipeline.mask import mask
 from airflow_provider_nexus.pipeline.plan import plan
+from airflow_provider_nexus.pipeline.stages import run_stages
 from airflow_provider_nexus.sandbox.failures import Dump
 from airflow_provider_nexus.tables.errors import NexusError, TransientError
+from airflow_provider_nexus.tables.folder import Folder
 from tests.support.sap import numbered, values
 
 
@@ -151,3 +155,15 @@ def test_a_record_of_a_newer_release_is_refused(loaded):
     path.write_text(json.dumps({**json.loads(path.read_text()), "format": 2}))
     with pytest.raises(NexusError, match="A newer Nexus"):
         load(loaded.new_run())
+
+
+def test_store_and_exports_work_on_a_file_system_without_folders(loaded):
+    remote = MemoryFileSystem(skip_instance_cache=True)
+    remote.store, remote.pseudo_dirs = {}, [""]
+    loaded.settings(system={"page_rows": 50}, exports="memory://exports")
+    run = loaded.new_run()
+    run.store = Folder(remote, "/store")
+    run.services = replace(run.services, folder=lambda location, place: Folder(remote, "/exports"))
+    list(run_stages(run, loaded.resolved()))
+    assert len(remote.cat_file("/exports/main_task/ZT.csv").splitlines()) == 1 + 700
+    assert all(name.endswith(".json") for name in run.store.files())

@@ -2,7 +2,7 @@
 
 import pytest
 import yaml
-from hypothesis import given
+from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from airflow_provider_nexus.tables.errors import NexusError
@@ -71,6 +71,9 @@ def test_scalars_mean_what_they_say(written):
         ("warehouse", "${NEXUS_UNSET}", 4, "NEXUS_UNSET is not set"),
         ("warehouse", "${HOME}", 4, "starts with NEXUS_"),
         ("none", "!!python/name:os.system", 3, "as a tag"),
+        ("masking: none", "masking:\xa0none", 3, "no-break space"),
+        ("masking: none", "masking: none\nschema:", 4, "`schema` has no value."),
+        ("{slots: 2}", "2", 2, "Give keys with values, such as `{key: value}`."),
         ("exports:", "---\nexports:", 7, "second YAML document"),
     ],
 )
@@ -84,6 +87,7 @@ def test_a_fault_in_a_task_has_one_message_with_its_line(written, old, new, line
 @pytest.mark.parametrize(
     ("old", "new", "line", "words"),
     [
+        ("[BLART]", "", 3, "`fields` has no value."),
         ("[BLART]", "BLART, BUDAT", 3, "a list of names is `[A, B]`"),
         ("[BLART]", "[BLART]\n    exclude: [BUDAT]", 4, "not both"),
         ("BKPF", "BKPF; DROP", 2, "not the name of an SAP table"),
@@ -170,6 +174,7 @@ def test_any_data_of_texts_is_read_back(data):
     assert parse_document("f.yaml", yaml.safe_dump(data).encode()).data == data
 
 
+@settings(max_examples=500)
 @given(st.integers(0, len(TASK)), st.text("{}[]:,-#&*!|>'\"%? \n\tx$", max_size=4))
 def test_no_slip_of_the_hand_ends_in_a_traceback(tmp_path_factory, at, slip):
     project = Project(tmp_path_factory.mktemp("slips"))
