@@ -7,7 +7,7 @@ from dataclasses import dataclass
 import pyarrow as pa
 from duckdb import DuckDBPyConnection
 
-from airflow_provider_nexus.destinations.duckdb_file import CATALOG, DuckDbFile, identifier, literal
+from airflow_provider_nexus.destinations.duckdb_file import CATALOG, DuckDbFile, identifier, limit_memory, literal
 from airflow_provider_nexus.destinations.protocol import require_unmoved
 from airflow_provider_nexus.tables.change import REJECTS, Batches, TableChange
 from airflow_provider_nexus.tables.errors import NexusError
@@ -17,7 +17,7 @@ from airflow_provider_nexus.tables.state import RunState
 _STATE = "NEXUS_STATE"
 _OWNER = "Loaded by Nexus Task "
 _SHARED = "Kept by Nexus"
-_VALUES_PER_BATCH = 1_000_000
+_ROWS_PER_BATCH = 8192
 
 
 @dataclass(frozen=True)
@@ -86,10 +86,9 @@ class _Schema:
                 )
 
     def read(self, table: str) -> pa.RecordBatchReader:
-        key = self.state.keys.get(table, []) if self.state else []
-        order = ", ".join(map(identifier, key)) or "ALL"
-        rows = self._connection.sql(f"FROM {self._sql(table)} ORDER BY {order}")
-        return rows.to_arrow_reader(_VALUES_PER_BATCH // len(rows.columns))
+        rows = self._connection.sql(f"FROM {self._sql(table)}")
+        limit_memory(self._connection, len(rows.columns))
+        return rows.to_arrow_reader(_ROWS_PER_BATCH)
 
     def empty(self) -> None:
         execute = self._connection.execute

@@ -17,7 +17,7 @@ from airflow_provider_nexus.tables.errors import NexusError, TransientError
 CATALOG = "nexus destination"
 """No schema can have this name, so none is mistaken for it."""
 
-_MEMORY_LIMIT = "512MB"
+_LEAST_MEMORY_MB = 320
 _VALUES_PER_ROW_GROUP = 4_000_000
 _FULL_ROW_GROUP = 122_880
 # Files in the newest format cannot be opened by the DuckDB 1.x inside many BI tools.
@@ -30,6 +30,11 @@ def identifier(*names: str) -> str:
 
 def literal(text: str | Path) -> str:
     return "'" + str(text).replace("'", "''") + "'"
+
+
+def limit_memory(connection: duckdb.DuckDBPyConnection, columns: int) -> None:
+    """DuckDB would take most of the machine's. It needs a few blocks for each column, and spills the rest."""
+    connection.execute(f"SET memory_limit = '{max(_LEAST_MEMORY_MB, columns * 5 // 4)}MB'")
 
 
 @dataclass(frozen=True)
@@ -57,6 +62,7 @@ class DuckDbFile:
         options = f"{_STORAGE}, ROW_GROUP_SIZE {rows}"
         with self._explaining(), self._turn():
             with self._attached(options) as connection:
+                limit_memory(connection, columns)
                 connection.execute("SET preserve_insertion_order = false")
                 yield connection
                 if self._beside(".scrub").exists():
@@ -71,7 +77,8 @@ class DuckDbFile:
         fresh = self._beside(".fresh")
         fresh.unlink(missing_ok=True)
         self._beside(".fresh.wal").unlink(missing_ok=True)
-        connection.execute(f"CHECKPOINT {identifier(CATALOG)}; SET preserve_insertion_order = true")
+        # The file may hold people's own tables, whose order and indexes must survive.
+        connection.execute(f"CHECKPOINT {identifier(CATALOG)}; RESET preserve_insertion_order; RESET memory_limit")
         connection.execute(f"ATTACH {literal(fresh)} AS fresh_copy ({options})")
         connection.execute(f"COPY FROM DATABASE {identifier(CATALOG)} TO fresh_copy; DETACH fresh_copy")
         shutil.copymode(self.path, fresh)
@@ -99,7 +106,6 @@ class DuckDbFile:
     def _attached(self, options: str) -> Iterator[duckdb.DuckDBPyConnection]:
         settings: dict[str, str | bool | int | float | list[str]] = {
             "autoinstall_known_extensions": False,
-            "memory_limit": _MEMORY_LIMIT,
             "temp_directory": str(self._beside(".tmp")),
             "threads": min(2, os.cpu_count() or 1),
         }

@@ -16,8 +16,7 @@ class Snapshot(Protocol):
 
     state: RunState | None
 
-    def read(self, table: str) -> pa.RecordBatchReader:
-        """In key order."""
+    def read(self, table: str) -> pa.RecordBatchReader: ...
 
 
 class Destination(Protocol):

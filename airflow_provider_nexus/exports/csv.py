@@ -1,7 +1,7 @@
 """A table as CSV files that Excel opens unharmed."""
 
 import codecs
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable
 from contextlib import AbstractContextManager
 from itertools import count
 from typing import IO
@@ -20,11 +20,13 @@ _FIRST_BYTES = np.isin(np.arange(256), list(b"=+-@ \t\r\n\f"))
 _PLAIN_DECIMALS = 6
 
 
-def write_csv(rows: pa.RecordBatchReader, stem: str, export: CsvExport, open_file: OpenFile) -> None:
+def write_csv(
+    schema: pa.Schema, rows: Iterable[pa.RecordBatch], stem: str, export: CsvExport, open_file: OpenFile
+) -> None:
     """Write `<stem>.csv`, then `<stem>_2.csv` and so on past the export's row limit."""
-    batches = _filled(rows)
+    batches = (batch for batch in rows if len(batch))
     waiting = next(batches, None)
-    header = _as_cells(rows.schema.empty_table(), export)
+    header = _as_cells(schema.empty_table(), export)
     for number in count(1):
         with open_file(f"{stem}.csv" if number == 1 else f"{stem}_{number}.csv") as file:
             # Without the mark, Excel reads the file in the machine's old code page.
@@ -38,10 +40,6 @@ def write_csv(rows: pa.RecordBatchReader, stem: str, export: CsvExport, open_fil
                 waiting = waiting.slice(len(taken)) if len(taken) < len(waiting) else next(batches, None)
         if waiting is None:
             return
-
-
-def _filled(rows: pa.RecordBatchReader) -> Iterator[pa.RecordBatch]:
-    return (batch for batch in rows if len(batch))
 
 
 def _encoded(cells: pa.Table, export: CsvExport, *, with_header: bool = False) -> pa.Buffer:

@@ -1,6 +1,7 @@
 """The `export` stage: write the loaded tables as files."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
+from itertools import chain
 from posixpath import join
 
 import pyarrow as pa
@@ -10,6 +11,8 @@ from airflow_provider_nexus.exports.publication import Publication
 from airflow_provider_nexus.pipeline.report import StageReport
 from airflow_provider_nexus.pipeline.run import Run
 from airflow_provider_nexus.tables.errors import NexusError
+
+MOST_BYTES_TO_SORT = 100_000_000
 
 
 def export(run: Run) -> StageReport:
@@ -23,15 +26,25 @@ def export(run: Run) -> StageReport:
             for settings in task.task.exports:
                 folder = join(task.export_path(settings), run_folder if settings.folder_per_run else "")
                 for table, stem in task.export_stems(settings).items():
-                    write_csv(_stoppable(run, loaded.read(table)), join(folder, stem), settings, files.draft)
+                    rows = loaded.read(table)
+                    batches = _batches(run, rows, loaded.state.keys[table])
+                    write_csv(rows.schema, batches, join(folder, stem), settings, files.draft)
         report.files = [exports.path_of(name) for name in files.files]
     return report
 
 
-def _stoppable(run: Run, rows: pa.RecordBatchReader) -> pa.RecordBatchReader:
-    def batches() -> Iterator[pa.RecordBatch]:
-        for batch in rows:
-            run.raise_if_stopped()
-            yield batch
-
-    return pa.RecordBatchReader.from_batches(rows.schema, batches())
+def _batches(run: Run, rows: pa.RecordBatchReader, key: Sequence[str]) -> Iterator[pa.RecordBatch]:
+    """In key order if the table is small. A database's sort of wide rows is not bounded in memory."""
+    stream = iter(rows)
+    first, size = [], 0
+    for batch in stream:
+        first.append(batch)
+        if (size := size + batch.nbytes) > MOST_BYTES_TO_SORT:
+            break
+    else:
+        if key and first:
+            ordered = pa.Table.from_batches(first).sort_by([(name, "ascending") for name in key])
+            first, stream = ordered.to_batches(max(map(len, first))), iter(())
+    for batch in chain(first, stream):
+        run.raise_if_stopped()
+        yield batch

@@ -3,7 +3,7 @@
 from collections.abc import Iterator, Sequence
 
 from airflow_provider_nexus.sap.access import Access
-from airflow_provider_nexus.sap.read_functions import FLOAT_SAFE, WIDE, ReadFunction, ReadFunctions
+from airflow_provider_nexus.sap.read_functions import BBP, WIDE, ReadFunction, ReadFunctions
 from airflow_provider_nexus.sap.selection import Selection
 from airflow_provider_nexus.sap.session import Session
 from airflow_provider_nexus.sap.transport import AbapException, FunctionDenied, SapFault
@@ -19,7 +19,7 @@ def choose_access(session: Session, functions: ReadFunctions, selection: Selecti
     """The first way that needs one call for a row; failing that, the one with the fewest slices."""
     usable: list[Access] = []
     faults: list[NexusError] = []
-    for function, in_slots in _candidates(session, functions, selection):
+    for function, in_slots in _candidates(session, functions, selection, usable):
         try:
             usable.append(prepared(session, function, selection, in_slots=in_slots))
         except FunctionDenied as fault:
@@ -78,7 +78,7 @@ class _Unreadable(NexusError):
 
 
 def _candidates(
-    session: Session, functions: ReadFunctions, selection: Selection
+    session: Session, functions: ReadFunctions, selection: Selection, usable: Sequence[Access]
 ) -> Iterator[tuple[ReadFunction, bool]]:
     main = functions.main(session)
     if not (main.returns_strings and selection.table.has_strings):
@@ -89,8 +89,8 @@ def _candidates(
             yield wide, True
     if main.returns_strings:
         yield main, False
-    if _may_dump(selection) and (float_safe := functions.first_of(session, FLOAT_SAFE)):
-        yield float_safe, True
+    if not usable and (last_resort := functions.first_of(session, BBP)):
+        yield last_resort, True
 
 
 def _may_dump(selection: Selection) -> bool:

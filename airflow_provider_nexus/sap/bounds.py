@@ -65,6 +65,8 @@ def bound_near(field: Field, value: str) -> str | None:
         return value if re.fullmatch(f"[0-9]{{{field.length}}}", value) else None
     if field.kind is Kind.BINARY:
         return value if is_spellable(value) else None
+    if field.source_type == "UTCL":
+        return None
     while not is_spellable(value):
         value = value[:-1].rstrip(" ")
     return value

@@ -30,25 +30,35 @@ Mark = dict[str, str]
 RangeHasRows = Callable[[KeyRange], bool]
 
 
+@dataclass(eq=False)
 class Density:
     """Rows for each mark, shared by the pieces of one sampled range. Recent pieces count most."""
 
-    def __init__(self, rows_per_mark: float | None = None, *, sample_per_mark: float = math.inf) -> None:
-        self.rows_per_mark = rows_per_mark
-        self.sample_per_mark = sample_per_mark
-        self.on_first_count: Callable[[float], None] | None = None
-        self._rows = self._marks = 0.0
+    rows_per_mark: float | None = None
+    sample_per_mark: float = math.inf
+    part_of: "tuple[Density, int, int] | None" = None
+    """The density that the sampled range was a piece of, its marks there, and its marks here."""
+    _rows: float = 0
+    _marks: float = 0
 
     def count(self, marks: int, rows: float) -> None:
-        if marks:
-            # A sample that was not random leaves rows heaped between two marks, which says nothing of the others.
-            is_alike = 1 / _OUTLIER < rows / marks / (self.rows_per_mark or math.inf) < _OUTLIER
-            memory = 0.8 if is_alike else 0
-            self._rows, self._marks = self._rows * memory + rows, self._marks * memory + marks
-            self.rows_per_mark = max(self._rows / self._marks, 1e-3)
-            if tell := self.on_first_count:
-                self.on_first_count = None
-                tell(self.rows_per_mark)
+        """Learn from a piece. The first also tells how large the sampled range is, and so on upwards."""
+        density = self
+        while marks:
+            rows_per_mark = density._learn(marks, rows)
+            if density.part_of is None:
+                return
+            (above, marks, own_marks), density.part_of = density.part_of, None
+            rows = own_marks * max(rows_per_mark, density.sample_per_mark)
+            density = above
+
+    def _learn(self, marks: int, rows: float) -> float:
+        # A sample that was not random leaves rows heaped between two marks, which says nothing of the others.
+        is_alike = 1 / _OUTLIER < rows / marks / (self.rows_per_mark or math.inf) < _OUTLIER
+        memory = 0.8 if is_alike else 0
+        self._rows, self._marks = self._rows * memory + rows, self._marks * memory + marks
+        self.rows_per_mark = max(self._rows / self._marks, 1e-3)
+        return self.rows_per_mark
 
 
 @dataclass(eq=False)
@@ -63,6 +73,8 @@ class Stretch:
     filled: int = 0
     """The size of the page that this very range filled."""
     size_unknown: bool = False
+    time_outs: int = 0
+    """How often a range around this one has been halved, since reading it took too long."""
 
     @property
     def expected_rows(self) -> float:
@@ -129,18 +141,15 @@ class Cutter:
         first = marks[0][name]
         # One value may hold more than a piece. It then gets a range of its own, for the next field to cut.
         is_heavy = ranks[at] == ranks[0] and bound_near(field, first) == first
-        candidates = ((mark[name], bound_near(field, mark[name])) for mark in (*marks[at:], *marks[at::-1]))
-        value, bound = (
-            (first, first)
-            if is_heavy
-            else next(
-                (pair for pair in candidates if pair[1] is not None and rank(field, pair[1]) > ranks[0]), (first, None)
-            )
-        )
-        if bound is None:
+        for value in [first] if is_heavy else (mark[name] for mark in (*marks[at:], *marks[at::-1])):
+            bound = bound_near(field, value)
+            if bound is not None and (is_heavy or rank(field, bound) > ranks[0]):
+                break
+        else:
             return None
         start, end = bisect_left(ranks, rank(field, bound)), bisect_right(ranks, rank(field, bound))
         if not self.lies_inside(field, key_range, bound, stretch.sampled_from if bound == value else None):
+            # The marks up to here are of no use. A range that has filled a page must be cut, so another field must.
             return None if stretch.filled else stretch.piece(key_range, marks[max(end, at + 1) :])
         if is_heavy or bound == key_range.interval(name).low:
             pieces = [

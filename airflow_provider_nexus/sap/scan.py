@@ -20,7 +20,7 @@ from airflow_provider_nexus.sap.session import Session
 from airflow_provider_nexus.sap.transport import AbapException, OutOfMemory, SapFault, TimedOut, Unconvertible
 from airflow_provider_nexus.tables.errors import NexusError, TransientError, located_at
 
-_MOST_FAULTS_IN_A_ROW = 24
+_MOST_HALVINGS = 16
 _STRING_WIDTH = 2_000
 _LEAST_FILTERED_PAGE = 500
 
@@ -57,7 +57,6 @@ class TableScan:
         self._waiting = [Stretch(key_range, size_unknown=True) for key_range in reversed(list(ranges))]
         self._taken: list[Stretch] = []
         self._rows = 0
-        self._faults_in_a_row = 0
 
     @property
     def has_waiting(self) -> bool:
@@ -122,19 +121,21 @@ class TableScan:
     def _read(self, session: Session, stretch: Stretch) -> Step:
         reader = RangeReader(session, self._access, self.selection, stretch.range, self._size.limit_for(stretch))
         try:
-            step = self._read_page(reader, stretch)
+            return self._read_or_ease(reader, stretch)
         except KeyOverflows as overflow:
             if self._leave_slots(reader.access):
                 return Step(stretches=[stretch])
             return Step(stretches=[Stretch(part, size_unknown=True) for part in reader.by_bands(overflow.field)])
+
+    def _read_or_ease(self, reader: RangeReader, stretch: Stretch) -> Step:
+        try:
+            return self._read_page(reader, stretch)
         except RangeGrew:
             return Step(stretches=[Stretch(stretch.range)])
         except (OutOfMemory, TimedOut) as fault:
             return Step(stretches=self._lightened(reader, stretch, fault))
         except Unconvertible:
-            return Step(stretches=closer_to_bad_text(reader, self._cutter(session), self.private))
-        self._faults_in_a_row = 0
-        return step
+            return Step(stretches=closer_to_bad_text(reader, self._cutter(reader.session), self.private))
 
     def _read_page(self, reader: RangeReader, stretch: Stretch) -> Step:
         is_sorted = self._trusts_order and reader.access.function.sorts
@@ -164,8 +165,7 @@ class TableScan:
         marks = marks_of(self._fields, page)
         count = max(1, len(marks))
         expected = stretch.expected_rows / count if stretch.expected_rows > 2 * len(page) else None
-        density = Density(expected, sample_per_mark=len(page) / count)
-        density.on_first_count = lambda rows: stretch.density.count(len(stretch.marks), max(len(page), rows * count))
+        density = Density(expected, len(page) / count, part_of=(stretch.density, len(stretch.marks), count))
         return Stretch(stretch.range, marks, density, stretch.range, filled=len(page))
 
     def _leave_slots(self, used: Access) -> bool:
@@ -177,32 +177,31 @@ class TableScan:
         return True
 
     def _lightened(self, reader: RangeReader, stretch: Stretch, fault: SapFault) -> list[Stretch]:
-        self._faults_in_a_row += 1
         lighter: list[Stretch] | None = None
         if isinstance(fault, OutOfMemory) or not self.selection.condition:
             lighter = [stretch] if self._size.halve(reader.limit) else None
-        elif sample := self._unfiltered_keys(reader):
+        elif stretch.time_outs < _MOST_HALVINGS:
             # With a filter, the time goes on the rows that SAP passes over, not on those that it sends.
             if stretch.marks:
                 self._size.halve(reader.limit, _LEAST_FILTERED_PAGE)
-            lighter = self._halves(reader, sample)
-        if lighter is None or self._faults_in_a_row > _MOST_FAULTS_IN_A_ROW * self._size.slots:
+            lighter = self._halves(reader)
+            for half in lighter or []:
+                half.time_outs = stretch.time_outs + 1
+        if lighter is None:
             raise TransientError(
                 f"Even small reads end with {fault.key}.",
                 "Run the Task when SAP is less busy, or filter on the leading fields of the table's key.",
             )
         return lighter
 
-    def _unfiltered_keys(self, reader: RangeReader) -> Cells:
+    def _halves(self, reader: RangeReader) -> list[Stretch] | None:
+        """Cut by a sample of the range's keys, which SAP finds quickly since it need not filter them."""
+        key = self.selection.key
         unfiltered = replace(reader, selection=replace(self.selection, condition=()), limit=self._size.sample_limit)
-        return unfiltered.fetch(
-            [f for f in reader.access.slices[0] if f.name in self.selection.key or not self.selection.key]
-        )
-
-    def _halves(self, reader: RangeReader, sample: Cells) -> list[Stretch] | None:
+        sample = unfiltered.fetch([field for field in reader.access.slices[0] if field.name in key or not key])
         cutter = self._cutter(reader.session)
-        is_full = len(sample) >= self._size.sample_limit
+        is_full = len(sample) >= unfiltered.limit
         if is_full and (split := split_in_order(cutter, self._primary_key, reader.range, sample)):
             ahead = split.ahead.halved(cutter) if split.ahead else []
             return [*(Stretch(part) for part, _ in split.covered), *ahead, *split.rest]
-        return cutter.halves(reader.range, sample)
+        return cutter.halves(reader.range, sample) if len(sample) else None

@@ -1,5 +1,6 @@
 """A package's entry for a table, held against the dictionary: which fields, which key, which rows."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
 from airflow_provider_nexus.sap.conditions import Condition, all_of
@@ -30,9 +31,9 @@ class Selection:
     @property
     def stated_key(self) -> tuple[str, ...]:
         """The key as the package or the dictionary has it. `key` differs once that has proved not unique."""
-        stated = self.request.wanted.key
-        if not stated:
-            return self.table.layout.key if stated is None else ()
+        stated: Sequence[str] | None = self.request.wanted.key
+        if not (stated := self.table.layout.key if stated is None else stated):
+            return ()
         return tuple(name for name in self.table.layout.names if name in (*stated, self.table.client_field))
 
     @property

@@ -5,6 +5,7 @@ import ssl
 from contextlib import suppress
 from functools import cache
 from typing import Any
+from urllib.parse import urlsplit
 
 import httpx
 
@@ -27,11 +28,14 @@ class SoapTransport:
         self._url = connection.url.partition("?")[0].rstrip("/").removesuffix(_SERVICE) + _SERVICE
         self._credentials: tuple[str, str] | None = (connection.user, connection.password.get_secret_value())
         self._socket: socket.socket | None = None
+        address = urlsplit(self._url)
         self._http = httpx.Client(
+            # No proxy can reach this machine's own sandbox.
+            trust_env=address.hostname not in ("127.0.0.1", "localhost", "::1"),
             params={"sap-client": client, "sap-language": connection.lang},
             headers={"Content-Type": "text/xml; charset=utf-8", "SOAPAction": '""'},
             timeout=httpx.Timeout(connection.timeout, connect=_CONNECT_SECONDS),
-            verify=_trusted(connection.ca_file, connection.place) if self._url.startswith("https") else _NO_TRUST,
+            verify=_trusted(connection.ca_file, connection.place) if address.scheme == "https" else _NO_TRUST,
         )
 
     def log_on(self) -> None:

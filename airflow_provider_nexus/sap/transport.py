@@ -54,11 +54,11 @@ class FunctionDenied(SapFault):
         self.remedy = "Ask the Basis team for S_RFC (activity 16) on that function."
 
 
-class OutOfMemory(SapFault):
+class OutOfMemory(SapFault, TransientError):
     pass
 
 
-class TimedOut(SapFault):
+class TimedOut(SapFault, TransientError):
     pass
 
 

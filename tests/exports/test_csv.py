@@ -17,7 +17,13 @@ from tests.support.sap import numbered
 
 def written(rows, batch_rows=3, **settings):
     files, export = {}, CsvExport(format="csv", **settings)
-    write_csv(rows.to_reader(batch_rows), "T", export, lambda name: nullcontext(files.setdefault(name, io.BytesIO())))
+    write_csv(
+        rows.schema,
+        rows.to_batches(batch_rows),
+        "T",
+        export,
+        lambda name: nullcontext(files.setdefault(name, io.BytesIO())),
+    )
     assert all(file.getvalue().startswith(b"\xef\xbb\xbf") for file in files.values())
     texts = {name: io.StringIO(file.getvalue().decode("utf-8-sig"), newline="") for name, file in files.items()}
     return {name: list(csv.reader(text, delimiter=export.delimiter)) for name, text in texts.items()}
@@ -105,3 +111,15 @@ def test_each_run_can_have_a_folder_of_its_own(exporting):
     assert sorted(first + second) == [
         str(exporting.exports / "out" / name) for name in files_in(exporting.exports / "out")
     ]
+
+
+@pytest.mark.parametrize("most_bytes", [10**8, 1])
+def test_a_small_table_is_sorted_and_a_large_one_is_whole(serve, project, monkeypatch, most_bytes):
+    monkeypatch.setattr("airflow_provider_nexus.pipeline.export.MOST_BYTES_TO_SORT", most_bytes)
+    project.sap = serve(numbered(20_000), numbered(0, "EMPTY"))
+    project.task({"ZT": {}, "EMPTY": {}}, exports=[{"format": "csv", "header": False}])
+    project.run()
+    lines = (project.exports / "main_task" / "ZT.csv").read_text("utf-8-sig").splitlines()
+    assert len(lines) == len(set(lines)) == 20_000
+    assert (lines == sorted(lines)) == (most_bytes > 1)
+    assert (project.exports / "main_task" / "EMPTY.csv").read_text("utf-8-sig") == ""

@@ -97,6 +97,8 @@ def test_a_nexus_id_is_unique_and_the_same_in_every_run(serve, project):
         seen.append(project.query("SELECT NEXUS_ID FROM main_task.ZT ORDER BY rtrim(A), rtrim(B), N"))
     assert seen[0] == seen[1]
     assert len(set(seen[0])) == 4
+    # Pinned: users' stored ids must match those of every later release.
+    assert seen[0][0] == ("cbb61e7d856a761bdbe9f2c10c7e7716",)
 
 
 def test_fields_exclude_and_alias_shape_the_table(serve, project):

@@ -6,6 +6,7 @@ import pytest
 from airflow_provider_nexus.sandbox.database import Database
 from airflow_provider_nexus.sandbox.dictionary import Table, columns
 from airflow_provider_nexus.sandbox.failures import Dropped, Dump
+from airflow_provider_nexus.sap.paging import Density
 from airflow_provider_nexus.tables.errors import NexusError, TransientError
 from tests.support.sap import numbered, table, values
 
@@ -138,3 +139,23 @@ def test_a_dropped_connection_is_reopened(serve, transport):
     sap = serve(numbered(500), transport=transport)
     sap.on_read(drop_some)
     assert len(set(sap.read(page_rows=100)["ID"].to_pylist())) == 500
+
+
+def test_halving_a_filtered_range_gives_up_where_it_does_not_help(serve):
+    def time_out(number, asked):
+        if "TEXT" in " ".join(line["TEXT"] for line in asked["OPTIONS"]):
+            raise Dump("TIME_OUT")
+
+    sap = serve(numbered(5000))
+    reads = sap.on_read(time_out)
+    with pytest.raises(TransientError, match="Even small reads"):
+        sap.read(where={"TEXT": "row 1"})
+    assert len(reads) <= 2 * 17
+
+
+def test_a_long_chain_of_full_pages_learns_its_size_without_recursion():
+    top = density = Density()
+    for _ in range(5000):
+        density = Density(sample_per_mark=1, part_of=(density, 4, 4))
+    density.count(1, 7)
+    assert top.rows_per_mark == 7

@@ -1,0 +1,51 @@
+"""The manual's examples run, and its links lead somewhere."""
+
+import json
+import re
+from pathlib import Path
+
+import pytest
+from airflow.sdk import Connection
+
+from airflow_provider_nexus.sandbox.company import generate_company
+from airflow_provider_nexus.wiring import sap_settings
+
+ROOT = Path(__file__).parents[1]
+PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
+
+
+def examples(language, pages=PAGES):
+    return [block for page in pages for block in re.findall(rf"```{language}\n(.*?)```", page.read_text(), re.DOTALL)]
+
+
+@pytest.fixture
+def company(serve, project):
+    project.sap = serve(database=generate_company(50))
+    return project
+
+
+@pytest.mark.parametrize("pages", [PAGES[:1], PAGES[1:]], ids=["readme", "docs"])
+def test_the_yaml_examples_make_a_workspace_that_runs(company, pages):
+    for block in examples("yaml", pages):
+        company.write(block.splitlines()[0].removeprefix("# "), block)
+    assert company.run("payables")["load"].tables["BKPF"].rows > 0
+
+
+def test_the_python_examples_run(company, monkeypatch):
+    company.task({"T001": {}})
+    monkeypatch.setenv("AIRFLOW_CONN_SAP_ERP", company.environment()["AIRFLOW_CONN_SAP_ERP"])
+    names = {"__file__": str(company.root / "nexus_dags.py")}
+    for block in examples("python"):
+        exec(block, names)
+    assert len(names["companies"]) == 3 and "audit.main_task" in names
+
+
+def test_the_connection_examples_are_complete():
+    found = [sap_settings(Connection.from_json(json.dumps(json.loads(block)), "erp")) for block in examples("json")]
+    assert [connection.transport for connection in found] == ["http", "rfc", "rfc"]
+
+
+@pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
+def test_links_lead_to_files(page):
+    links = re.findall(r"\]\(([^)#:]+)[^)]*\)", page.read_text())
+    assert [link for link in links if not (page.parent / link).exists()] == []
