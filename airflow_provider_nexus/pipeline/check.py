@@ -11,12 +11,16 @@ from airflow_provider_nexus.workspace.resolved import ResolvedTask
 
 
 def check_connected(run: Run, task: ResolvedTask, logons: LogonGuard) -> list[NexusError]:
+    try:
+        require_lasting_paths(run, task)
+        run.store.prove_writable()
+    except NexusError as error:
+        # Logons take their turns in the store, so none can be tried.
+        return [error]
     errors: list[NexusError] = []
     with collecting(errors):
         run.services.masking_keys(task)
     with collecting(errors):
-        require_lasting_paths(run, task)
-        run.store.prove_writable()
         inspect_targets(run, task)
     for name, system in task.systems.items():
         with (

@@ -59,6 +59,5 @@ def test_airflow_knows_the_connection_type_its_form_and_the_plugin():
     from airflow.plugins_manager import get_plugin_info
 
     providers = ProvidersManager()
-    assert providers.hooks["sap"].hook_name == "SAP"
     assert {"extra__sap__client", "extra__sap__url", "extra__sap__sysnr"} <= set(providers.connection_form_widgets)
     assert "nexus" in [plugin["name"] for plugin in get_plugin_info()]

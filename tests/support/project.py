@@ -102,7 +102,7 @@ class Project:
 
     def landed(self, table="ZT", schema="main_task"):
         with duckdb.connect(self.warehouse, read_only=True) as connection:
-            return connection.execute(f'FROM warehouse."{schema}"."{table}"').to_arrow_table()
+            return connection.sql(f'FROM warehouse."{schema}"."{table}"').to_arrow_table()
 
     def environment(self):
         given = {"AIRFLOW_VAR_NEXUS_MASKING_SECRET": self.secret, "PYTHONPATH": str(DRIVER_FOLDER)}
@@ -133,7 +133,7 @@ def files_holding(folder: Path, text: str):
                 for schema, name in connection.execute(
                     "SELECT schema_name, table_name FROM duckdb_tables()"
                 ).fetchall():
-                    content += _as_text(connection.execute(f'FROM "{schema}"."{name}"').to_arrow_table())
+                    content += _as_text(connection.sql(f'FROM "{schema}"."{name}"').to_arrow_table())
         if any(text.encode(encoding) in content for encoding in ("utf-8", "utf-16-le")):
             found.append(path)
     return found
