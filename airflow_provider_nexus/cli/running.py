@@ -23,7 +23,7 @@ def run_task(workspace: Workspace, task: ResolvedTask) -> None:
         signal.signal(signal.SIGTERM, lambda *_: run.stop())
         reports = list(run_stages(run, task))
     print_summary(task, reports)
-    print(f"Reports in {run.reports.path}")
+    print(f"Reports in {run.reports.address_of('')}")
 
 
 def check_tasks(workspace: Workspace, tasks: Sequence[ResolvedTask]) -> list[NexusError]:

@@ -29,7 +29,7 @@ def export(run: Run) -> StageReport:
                     rows = loaded.read(table)
                     batches = _batches(run, rows, loaded.state.keys[table])
                     write_csv(rows.schema, batches, join(folder, stem), settings, files.draft)
-        report.files = [exports.path_of(name) for name in files.files]
+        report.files = [exports.address_of(name) for name in files.files]
     return report
 
 

@@ -10,7 +10,7 @@ from airflow_provider_nexus.masking.catalogue import personal_fields
 from airflow_provider_nexus.masking.keys import MaskingKeys
 from airflow_provider_nexus.sap.access import Cells
 from airflow_provider_nexus.sap.decoding import decoded_layout
-from airflow_provider_nexus.sap.range_reader import identities
+from airflow_provider_nexus.sap.joining import identities
 from airflow_provider_nexus.sap.selection import Selection
 from airflow_provider_nexus.tables.change import ID_COLUMN
 from airflow_provider_nexus.tables.errors import NexusError

@@ -4,7 +4,7 @@ A slot has no room for point and sign, so the first two or three digits may be l
 those digits form a band. Asking SAP for one band's rows proves their lost digits.
 """
 
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 
 import pyarrow as pa
@@ -44,44 +44,38 @@ class Bands:
     def largest(self) -> int:
         return abs(number_limits(self.field)[0 if self.negative else 1])
 
+    @property
+    def first(self) -> int:
+        return int(self.smallest // 10**self.kept_digits)
+
+    @property
+    def last(self) -> int:
+        """Below `first` where no value of this sign overflows."""
+        return int(self.largest // 10**self.kept_digits) if self.smallest <= self.largest else -1
+
     def condition(self, first: int, last: int) -> Condition:
         unit = 10**self.kept_digits
         ends = (max(first * unit, self.smallest), min((last + 1) * unit - 1, self.largest))
         low, high = sorted(-end if self.negative else end for end in ends)
         return between(self.field.name, number_text(self.field, low), number_text(self.field, high))
 
-    def search(
-        self, has_rows: HasRows, visit: Callable[[int], bool], done: Callable[[], bool], likely: Sequence[int] = ()
-    ) -> None:
-        """Visit each band that has rows, the `likely` ones first, until `done`. `visit` says whether it had.
-
-        After a band with rows the next is tried at once; after an empty one, one-row probes find the next.
-        """
-        unit = 10**self.kept_digits
-        band, last = self.smallest // unit, self.largest // unit
-        for guess in likely:
-            if band <= guess <= last and not done():
-                visit(guess)
-        while self.smallest <= self.largest and band <= last and not done():
-            if not visit(band):
-                if band == last or not has_rows(self.condition(band + 1, last)):
-                    return
-                band = self._first_with_rows(has_rows, band + 1, last) - 1
-            band += 1
-
-    def restored(self, cells: pa.Array, band: int) -> pa.Array:
-        """The cells of this band, written in full."""
-        tails = pc.replace_substring(pc.ascii_trim(cells, "*-"), ".", "")
-        digits = pc.ascii_lpad(pc.binary_replace_slice(tails, 0, 0, str(band)), self.field.decimals + 1, "0")
-        if self.field.decimals:
-            digits = pc.binary_replace_slice(digits, -self.field.decimals, -self.field.decimals, ".")
-        return pc.if_else(overflowed(cells), pc.binary_join_element_wise(digits, "-" * self.negative, ""), cells)
-
-    def _first_with_rows(self, has_rows: HasRows, first: int, last: int) -> int:
+    def next_with_rows(self, has_rows: HasRows, first: int) -> int | None:
+        """The lowest band from `first` on that has rows, found by one-row probes."""
+        last = self.last
+        if first > last or not has_rows(self.condition(first, last)):
+            return None
         while first < last:
             middle = (first + last) // 2
             first, last = (first, middle) if has_rows(self.condition(first, middle)) else (middle + 1, last)
         return first
+
+    def restored(self, cells: pa.Array, lost_digits: str | pa.Array) -> pa.Array:
+        """The cells written in full."""
+        tails = pc.replace_substring(pc.ascii_trim(cells, "*-"), ".", "")
+        digits = pc.ascii_lpad(pc.binary_join_element_wise(lost_digits, tails, ""), self.field.decimals + 1, "0")
+        if self.field.decimals:
+            digits = pc.binary_replace_slice(digits, -self.field.decimals, -self.field.decimals, ".")
+        return pc.if_else(overflowed(cells), pc.binary_join_element_wise(digits, "-" * self.negative, ""), cells)
 
 
 def bands_of(field: Field, width: int, cells: pa.Array | None = None) -> Iterator[Bands]:

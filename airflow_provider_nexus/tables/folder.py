@@ -8,6 +8,7 @@ from dataclasses import dataclass
 from typing import IO
 
 from fsspec import AbstractFileSystem
+from fsspec.implementations.local import LocalFileSystem
 
 from airflow_provider_nexus.tables.errors import NexusError
 
@@ -24,6 +25,14 @@ class Folder:
 
     def path_of(self, name: str) -> str:
         return f"{self.path.rstrip('/')}/{name}" if name else self.path
+
+    def address_of(self, name: str) -> str:
+        """The path as a user would open it."""
+        return (
+            self.path_of(name)
+            if isinstance(self.fs, LocalFileSystem)
+            else str(self.fs.unstrip_protocol(self.path_of(name)))
+        )
 
     def has(self, name: str) -> bool:
         with self._explaining("read", name):

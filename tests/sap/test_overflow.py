@@ -13,7 +13,7 @@ def rupiah(count, prefixes):
 def test_calls_grow_with_the_lost_prefixes_and_not_with_the_rows(serve):
     calls = []
     for count in (150, 1500):
-        stored, amounts = rupiah(count, [10, 47, 99, -1, -850 // 10])
+        stored, amounts = rupiah(count, [10, 47, 99, -1, -85])
         sap = serve(stored)
         assert [amount for _, amount in values(sap.read())] == [Decimal(amount) for amount in amounts]
         calls.append(sap.counters.calls)
@@ -55,9 +55,10 @@ def test_null_in_a_field_where_even_zero_overflows_is_zero(serve):
     assert values(sap.read()) == [("1", Decimal("0.00")), ("2", Decimal("1.00")), ("3", Decimal("0.00"))]
 
 
-def test_a_column_with_the_same_amounts_needs_no_second_search(serve):
-    amounts = [(f"{n}", *[f"{prefix}000000001.00"] * 2) for n, prefix in enumerate((17, 52, 88))]
-    sap = serve(table("*ID:NUMC1 DMBTR:CURR13.2 WRBTR:CURR13.2", amounts))
+def test_a_few_rows_share_their_calls_however_many_prefixes_they_have(serve):
+    stored, amounts = rupiah(60, [*range(10, 100, 3), *range(-99, -1, 4)])
+    sap = serve(stored)
     reads = sap.on_read(lambda number, asked: None)
-    assert values(sap.read()) == [(key, Decimal(first), Decimal(second)) for key, first, second in amounts]
-    assert sum("WRBTR" in repr(asked["OPTIONS"]) for asked in reads) == 3
+    assert [amount for _, amount in values(sap.read())] == [Decimal(amount) for amount in amounts]
+    positive, negative = 7 + 1, 10 + 1
+    assert len(reads) == 1 + positive + negative
