@@ -1,6 +1,7 @@
 """Airflow's connections, Variables and file systems, made into what the pipeline needs."""
 
 import json
+import os
 import tempfile
 from pathlib import Path
 
@@ -22,6 +23,11 @@ from airflow_provider_nexus.workspace.settings import Location
 def run_of(workspace: Workspace, task: str, run_id: str, progress: Progress) -> Run:
     services = Services(sap_connection, _masking_secret, folder_at, _require_lasting)
     return Run(run_id, dag_id(workspace.settings.name, task), store_of(workspace), services, progress)
+
+
+def use_stored_credentials() -> None:
+    """Outside a task, Airflow's SDK looks in Airflow's database only if told that this is one of its servers."""
+    os.environ.setdefault("_AIRFLOW_PROCESS_CONTEXT", "server")
 
 
 def store_of(workspace: Workspace) -> Folder:

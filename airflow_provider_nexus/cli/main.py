@@ -7,6 +7,8 @@ from typing import Annotated
 
 import typer
 
+from airflow_provider_nexus.cli import sap
+from airflow_provider_nexus.cli.sap import WorkspaceOption
 from airflow_provider_nexus.tables.errors import NexusError, raise_all
 
 app = typer.Typer(
@@ -17,9 +19,7 @@ app = typer.Typer(
     pretty_exceptions_enable=False,
 )
 
-WorkspaceOption = Annotated[
-    Path | None, typer.Option("--workspace", metavar="DIR", help="The workspace's folder.", show_default="here")
-]
+app.add_typer(sap.app, name="sap")
 
 
 @app.callback()
@@ -57,15 +57,42 @@ def check(
 
 
 @app.command()
-def run(context: typer.Context, task: str, workspace: WorkspaceOption = None) -> None:
+def run(
+    context: typer.Context,
+    task: str,
+    variant: Annotated[str, typer.Option(help="automatic, initial or delta.")] = "automatic",
+    param: Annotated[
+        list[str] | None, typer.Option(metavar="NAME=VALUE", help="Narrow this run by a parameter.")
+    ] = None,
+    table: Annotated[list[str] | None, typer.Option(metavar="NAME", help="Narrow this run to these tables.")] = None,
+    confirm_missing: Annotated[bool, typer.Option("--confirm-missing", help="Accept a loss of rows.")] = False,
+    workspace: WorkspaceOption = None,
+) -> None:
     """Run a Task's stages in this process. There is no scheduler, so no pool limits it."""
     from airflow_provider_nexus.workspace.loader import Workspace
+    from airflow_provider_nexus.workspace.run_options import assignments, run_options
 
     loaded = Workspace(workspace or context.obj)
     resolved = loaded.task(task)
+    given = {"variant": variant, "tables": table, "confirm_missing": confirm_missing}
+    options = run_options(resolved, assignments(param or []) | given)
     from airflow_provider_nexus.cli.running import run_task
 
-    run_task(loaded, resolved)
+    run_task(loaded, resolved, options)
+
+
+@app.command()
+def packages(
+    context: typer.Context,
+    copy: Annotated[
+        str | None, typer.Option(metavar="NAME", help="Copy this one into packages/, to change it.")
+    ] = None,
+    workspace: WorkspaceOption = None,
+) -> None:
+    """List the built-in packages, or copy one into the workspace."""
+    from airflow_provider_nexus.cli.packages import copy_package, list_packages
+
+    print(f"Wrote {copy_package(workspace or context.obj, copy)}" if copy else "\n".join(list_packages()))
 
 
 @app.command()

@@ -1,6 +1,5 @@
 """`nexus run` and `nexus check --connect`: the pipeline outside a scheduler."""
 
-import os
 import signal
 import uuid
 from collections.abc import Sequence
@@ -15,13 +14,14 @@ from airflow_provider_nexus.pipeline.stages import run_stages
 from airflow_provider_nexus.tables.errors import NexusError
 from airflow_provider_nexus.workspace.loader import Workspace
 from airflow_provider_nexus.workspace.resolved import ResolvedTask
+from airflow_provider_nexus.workspace.run_options import RunOptions
 
 
-def run_task(workspace: Workspace, task: ResolvedTask) -> None:
+def run_task(workspace: Workspace, task: ResolvedTask, options: RunOptions) -> None:
     with ProgressBars() as bars:
         run = _run(workspace, task, bars)
         signal.signal(signal.SIGTERM, lambda *_: run.stop())
-        reports = list(run_stages(run, task))
+        reports = list(run_stages(run, task, options))
     print_summary(task, reports)
     print(f"Reports in {run.reports.address_of('')}")
 
@@ -34,7 +34,6 @@ def check_tasks(workspace: Workspace, tasks: Sequence[ResolvedTask]) -> list[Nex
 
 
 def _run(workspace: Workspace, task: ResolvedTask, bars: ProgressBars) -> Run:
-    # Outside a task, Airflow's SDK looks in Airflow's database only if told that this is one of its servers.
-    os.environ.setdefault("_AIRFLOW_PROCESS_CONTEXT", "server")
+    wiring.use_stored_credentials()
     run_id = f"cli__{datetime.now(UTC):%Y-%m-%dT%H%M%S}_{uuid.uuid4().hex[:4]}"
     return wiring.run_of(workspace, task.name, run_id, bars)

@@ -1,16 +1,19 @@
 """Progress bars and summaries. Names come from users and from SAP, so none is read as markup."""
 
+import re
 import time
-from collections.abc import Sequence
+from collections.abc import Callable, Iterable, Sequence
 from typing import Self
 
 from rich import progress
 from rich.console import Console
-from rich.table import Table
+from rich.table import Column, Table
 from rich.text import Text
 
-from airflow_provider_nexus.pipeline.report import StageReport
+from airflow_provider_nexus.pipeline.report import StageReport, TableReport
 from airflow_provider_nexus.workspace.resolved import ResolvedTask
+
+_UNPRINTABLE = re.compile("[\x00-\x1f\x7f-\x9f]")
 
 
 class ProgressBars:
@@ -47,17 +50,39 @@ class ProgressBars:
 
 def print_summary(task: ResolvedTask, reports: Sequence[StageReport]) -> None:
     loaded = next(report for report in reports if report.stage == "load")
-    table = Table("Table", box=None, pad_edge=False)
-    for heading in ("Rows", "Calls", "Seconds", "Rejects"):
-        table.add_column(heading, justify="right")
-    table.add_column("Masked")
-    for name, report in loaded.tables.items():
-        counts = (f"{report.rows:,}", f"{report.calls:,}", f"{report.seconds:.1f}", f"{report.rejects:,}")
-        table.add_row(Text(name), *counts, Text(" ".join(report.masked)))
-    Console().print(table)
+    for extract in (report for report in reports if report.stage.startswith("extract_")):
+        print(f"System {extract.stage.removeprefix('extract_')}: {extract.variant} load")
+        for name, value in extract.parameters.items():
+            print(f"  {name}: {value}")
+        Console().print(_table_of(extract))
     print(f"\nLoaded into schema {task.schema_name} of {task.destination.path}")
     if any(report.rejects for report in loaded.tables.values()):
         print(f"Values that their type cannot hold landed as NULL; {task.schema_name}.NEXUS_REJECTS lists them.")
     files = [path for report in reports for path in report.files]
     for folder in dict.fromkeys(path.rpartition("/")[0] for path in files):
         print(f"Exported to {folder}: {sum(path.rpartition('/')[0] == folder for path in files)} files")
+
+
+def _table_of(extract: StageReport) -> Table:
+    reports = extract.tables.values()
+    counts = ["rows", "calls", *(n for n in ("deleted", "vanished", "rejects") if any(getattr(r, n) for r in reports))]
+    table = Table("Table", box=None, pad_edge=False)
+    for heading in (*counts, "seconds"):
+        table.add_column(heading.capitalize(), justify="right")
+    texts: dict[str, Callable[[TableReport], str]] = {"Masked": lambda report: " ".join(report.masked)}
+    if extract.variant != "initial":
+        texts = {"Read": lambda report: ": ".join(filter(None, (report.read, report.reason))), **texts}
+    for heading in texts:
+        table.add_column(heading)
+    for name, report in extract.tables.items():
+        numbers = (f"{getattr(report, count):,}" for count in counts)
+        table.add_row(Text(name), *numbers, f"{report.seconds:.1f}", *(Text(text(report)) for text in texts.values()))
+    return table
+
+
+def print_rows(headings: Sequence[str], rows: Iterable[Sequence[object]]) -> None:
+    """Never cut to the terminal's width. SAP's text cannot steer the terminal."""
+    table = Table(*(Column(Text(heading)) for heading in headings), box=None, pad_edge=False)
+    for row in rows:
+        table.add_row(*(Text(_UNPRINTABLE.sub("?", "" if value is None else str(value))) for value in row))
+    Console(width=100_000).print(table)

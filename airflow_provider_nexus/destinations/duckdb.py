@@ -7,11 +7,12 @@ from dataclasses import dataclass
 import pyarrow as pa
 from duckdb import DuckDBPyConnection
 
-from airflow_provider_nexus.destinations.duckdb_file import CATALOG, DuckDbFile, identifier, limit_memory, literal
-from airflow_provider_nexus.destinations.protocol import require_unmoved
-from airflow_provider_nexus.tables.change import REJECTS, Batches, TableChange
+from airflow_provider_nexus.destinations.duckdb_file import CATALOG, DuckDbFile, limit_memory
+from airflow_provider_nexus.destinations.duckdb_table import DuckDbTable
+from airflow_provider_nexus.destinations.protocol import Part, require_unmoved
+from airflow_provider_nexus.tables.change import REJECTS, TableChange, WriteMode
 from airflow_provider_nexus.tables.errors import NexusError
-from airflow_provider_nexus.tables.layout import Layout
+from airflow_provider_nexus.tables.sql import identifier, identifiers, literal, same_in
 from airflow_provider_nexus.tables.state import RunState
 
 _STATE = "NEXUS_STATE"
@@ -36,17 +37,17 @@ class DuckDbDestination:
             return schema.state
 
     def commit(self, changes: Sequence[TableChange], state: RunState, expected: RunState | None) -> None:
-        with self.file.writing(max(len(change.layout.fields) for change in changes)) as connection:
+        with self.file.writing(max((len(change.layout.fields) for change in changes), default=1)) as connection:
             schema = _Schema(self, connection)
-            require_unmoved(schema.state, expected, state.run_id)
+            require_unmoved(schema.state, expected)
             schema.require_own([change.layout.table for change in changes])
             if schema.own_tables and (schema.state is None or state.hides_more_than(schema.state)):
                 self.file.scrub_after_writing()
             # Closing the connection undoes a transaction that has not reached its end.
             connection.begin()
-            schema.empty()
+            schema.keep_only([name.upper() for name in state.layouts])
             for change in changes:
-                schema.create(change)
+                schema.apply(change)
             schema.record(state)
             connection.commit()
 
@@ -73,6 +74,7 @@ class _Schema:
         self._comments: dict[str, str | None] = dict(found.fetchall())
         self.own_tables = [name for name, comment in self._comments.items() if comment == self._mark]
         self.state = self._stored_state() if self._comments.get(_STATE) == _SHARED else None
+        self.has_rejects = self._comments.get(REJECTS.table) == _SHARED
 
     def require_own(self, tables: Sequence[str]) -> None:
         for table, mark in {**dict.fromkeys(tables, self._mark), _STATE: _SHARED, REJECTS.table: _SHARED}.items():
@@ -85,69 +87,68 @@ class _Schema:
                     place=self._destination.schema_place,
                 )
 
-    def read(self, table: str) -> pa.RecordBatchReader:
-        rows = self._connection.sql(f"FROM {self._sql(table)}")
-        limit_memory(self._connection, len(rows.columns))
-        return rows.to_arrow_reader(_ROWS_PER_BATCH)
+    def read(self, table: str, part: Part | None = None) -> pa.RecordBatchReader:
+        if table == REJECTS.table and not self.has_rejects:
+            return REJECTS.schema.empty_table().to_reader()
+        return self._batches(f"SELECT * {self._from(table, part or Part())}")
 
-    def empty(self) -> None:
+    def distinct(self, table: str, columns: Sequence[str], part: Part) -> pa.RecordBatchReader:
+        return self._batches(f"SELECT DISTINCT {identifiers(columns)} {self._from(table, part)}")
+
+    def count(self, table: str, part: Part) -> int:
+        return int(self._connection.execute(f"SELECT count(*) {self._from(table, part)}").fetchall()[0][0])
+
+    def keep_only(self, tables: Sequence[str]) -> None:
         execute = self._connection.execute
         execute(f"CREATE SCHEMA IF NOT EXISTS {identifier(CATALOG, self._destination.schema)}")
         for table, columns in ((_STATE, ["TASK", "STATE"]), (REJECTS.table, REJECTS.names)):
             if table not in self._comments:
                 execute(f"CREATE TABLE {self._sql(table)} ({', '.join(f'{name} VARCHAR' for name in columns)})")
                 execute(f"COMMENT ON TABLE {self._sql(table)} IS {literal(_SHARED)}")
-        for table in self.own_tables:
+        dropped = [table for table in self.own_tables if table not in tables]
+        for table in dropped:
             execute(f"DROP TABLE {self._sql(table)}")
-        others = [name for name in self._comments if name not in self.own_tables]
+        others = [name for name in self._comments if name not in dropped]
         execute(f"DELETE FROM {self._sql(REJECTS.table)} WHERE NOT list_contains(?, upper(TABLE_NAME))", [others])
 
-    def create(self, change: TableChange) -> None:
-        table = self._sql(change.layout.table)
-        self._stream(f"CREATE TABLE {table} AS", change.layout, change.rows)
-        self._connection.execute(f"COMMENT ON TABLE {table} IS {literal(self._mark)}")
-        self._require_unique(change.layout)
-        self._stream(f"INSERT INTO {self._sql(REJECTS.table)}", REJECTS, change.rejects)
+    def apply(self, change: TableChange) -> None:
+        name, execute = change.layout.table, self._connection.execute
+        table = DuckDbTable(self._connection, self._sql(name), self._destination.schema_place)
+        if change.mode is WriteMode.OVERWRITE or self.state is None:
+            table.create(change)
+        else:
+            table.merge(change, self.state.layouts[name])
+        execute(f"COMMENT ON TABLE {table.sql} IS {literal(self._mark)}")
+        execute(f"DELETE FROM {self._sql(REJECTS.table)} WHERE upper(TABLE_NAME) = upper(?)", [name])
+        table.stream(f"INSERT INTO {self._sql(REJECTS.table)} FROM arriving", REJECTS.schema, change.rejects)
 
     def record(self, state: RunState) -> None:
         task = self._destination.task_id
         self._connection.execute(f"DELETE FROM {self._sql(_STATE)} WHERE TASK = ?", [task])
         self._connection.execute(f"INSERT INTO {self._sql(_STATE)} VALUES (?, ?)", [task, state.dump().decode()])
 
-    def _stream(self, statement: str, layout: Layout, batches: Batches) -> None:
-        failures: list[NexusError] = []
+    def _from(self, table: str, part: Part) -> str:
+        clause = f"FROM {self._sql(table)} AS own"
+        for join, name, rows in (("SEMI", "among", part.among), ("ANTI", "not_among", part.not_among)):
+            if rows is not None:
+                self._connection.register(name, rows)
+                clause += f" {join} JOIN {name} ON {same_in('own', name, rows.schema.names)}"
+        equal = (
+            f"{identifier('own', name)} {'IS NULL' if value is None else f'= {literal(value)}'}"
+            for name, value in part.equal.items()
+        )
+        return f"{clause} WHERE {' AND '.join(equal) or 'true'}"
 
-        def watched() -> Iterator[pa.RecordBatch]:
-            # DuckDB would wrap the error in one of its own.
-            try:
-                yield from batches()
-            except NexusError as error:
-                failures.append(error)
-
-        self._connection.register("arriving", pa.RecordBatchReader.from_batches(layout.schema, watched()))
-        self._connection.execute(f"{statement} FROM arriving")
-        self._connection.unregister("arriving")
-        if failures:
-            raise failures[0]
-
-    def _require_unique(self, layout: Layout) -> None:
-        """A declared primary key would do this too, but its index outgrows memory."""
-        if not layout.key:
-            return
-        key = ", ".join(map(identifier, layout.key))
-        twins = f"SELECT 1 FROM {self._sql(layout.table)} GROUP BY {key} HAVING count(*) > 1 LIMIT 1"
-        if self._connection.execute(twins).fetchall():
-            raise NexusError(
-                f"Several rows of {layout.table} would land with the same key ({', '.join(layout.key)}). "
-                "That happens where a key holds dates or times that are empty or invalid in different ways.",
-                "Nothing was loaded. Add `as_text: [...]` with those fields, or set `layout: nexus_id`.",
-                place=self._destination.schema_place,
-            )
+    def _batches(self, query: str) -> pa.RecordBatchReader:
+        rows = self._connection.sql(query)
+        limit_memory(self._connection, len(rows.columns))
+        return rows.to_arrow_reader(_ROWS_PER_BATCH)
 
     def _stored_state(self) -> RunState | None:
         query = f"SELECT STATE FROM {self._sql(_STATE)} WHERE TASK = ?"
         rows = self._connection.execute(query, [self._destination.task_id]).fetchall()
-        return RunState.parse(rows[0][0], f"{self._destination.schema}.{_STATE}") if rows else None
+        place = f"{self._destination.schema}.{_STATE}"
+        return RunState.parse(rows[0][0], place).with_only(self.own_tables) if rows else None
 
     def _sql(self, table: str) -> str:
         return identifier(CATALOG, self._destination.schema, table)

@@ -13,6 +13,7 @@ import duckdb
 from filelock import FileLock, Timeout
 
 from airflow_provider_nexus.tables.errors import NexusError, TransientError
+from airflow_provider_nexus.tables.sql import identifier, literal
 
 CATALOG = "nexus destination"
 """No schema can have this name, so none is mistaken for it."""
@@ -22,14 +23,6 @@ _VALUES_PER_ROW_GROUP = 4_000_000
 _FULL_ROW_GROUP = 122_880
 # Files in the newest format cannot be opened by the DuckDB 1.x inside many BI tools.
 _STORAGE = "STORAGE_VERSION 'v1.3.0'"
-
-
-def identifier(*names: str) -> str:
-    return ".".join('"' + name.replace('"', '""') + '"' for name in names)
-
-
-def literal(text: str | Path) -> str:
-    return "'" + str(text).replace("'", "''") + "'"
 
 
 def limit_memory(connection: duckdb.DuckDBPyConnection, columns: int) -> None:

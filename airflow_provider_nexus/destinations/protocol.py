@@ -1,7 +1,8 @@
 """What the pipeline asks of a destination. An instance serves one Task."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from contextlib import AbstractContextManager
+from dataclasses import dataclass, field
 from typing import Protocol
 
 import pyarrow as pa
@@ -11,29 +12,40 @@ from airflow_provider_nexus.tables.errors import NexusError
 from airflow_provider_nexus.tables.state import RunState
 
 
+@dataclass(frozen=True)
+class Part:
+    """Some of a table's rows. A NULL matches a NULL."""
+
+    equal: Mapping[str, str | None] = field(default_factory=dict)
+    among: pa.RecordBatchReader | None = None
+    """Rows that match one of these, in its columns."""
+    not_among: pa.RecordBatchReader | None = None
+
+
 class Snapshot(Protocol):
     """The Task's tables as of one moment."""
 
     state: RunState | None
 
-    def read(self, table: str) -> pa.RecordBatchReader: ...
+    def read(self, table: str, part: Part | None = None) -> pa.RecordBatchReader: ...
+
+    def distinct(self, table: str, columns: Sequence[str], part: Part) -> pa.RecordBatchReader: ...
+
+    def count(self, table: str, part: Part) -> int: ...
 
 
 class Destination(Protocol):
     def inspect(self, tables: Sequence[str]) -> RunState | None:
-        """The Task's state. Raises unless the Task could write these tables."""
+        """The Task's state, without tables that are gone. Raises unless the Task could write these tables."""
 
     def commit(self, changes: Sequence[TableChange], state: RunState, expected: RunState | None) -> None:
-        """Change all tables and the state, or nothing. The Task's other tables are dropped.
-
-        The stored state must be `expected`, or one that the same run wrote.
-        """
+        """Change all tables and the state, or nothing. Tables that the state no longer has are dropped."""
 
     def snapshot(self) -> AbstractContextManager[Snapshot]: ...
 
 
-def require_unmoved(stored: RunState | None, expected: RunState | None, run_id: str) -> None:
-    if stored != expected and not (stored and stored.run_id == run_id):
+def require_unmoved(stored: object, expected: object) -> None:
+    if stored != expected:
         raise NexusError(
             "The Task's data has changed since this run was planned, so this run's data may be the older.",
             "Nothing was loaded. Start a new run.",

@@ -7,8 +7,9 @@ from os import PathLike
 from pathlib import Path
 from typing import Any
 
-from airflow.sdk import DAG, BaseOperator, chain, get_parsing_context
+from airflow.sdk import DAG, BaseOperator, TriggerRule, chain, get_parsing_context
 
+from airflow_provider_nexus.factory.trigger_form import trigger_form
 from airflow_provider_nexus.operators.broken import NexusBrokenOperator
 from airflow_provider_nexus.operators.stages import (
     NexusExportOperator,
@@ -53,6 +54,7 @@ def _task_dag(workspace: Workspace, task: ResolvedTask) -> DAG:
         max_active_runs=1,
         tags={"nexus", task.task.type},
         default_args=_RETRIES,
+        params=trigger_form(task),
     )
     shared: dict[str, Any] = {"dag": dag, "workspace": workspace.root, "nexus_task": task.name}
     extracts: list[BaseOperator] = [
@@ -61,10 +63,12 @@ def _task_dag(workspace: Workspace, task: ResolvedTask) -> DAG:
         )
         for system, use in task.task.systems.items()
     ]
+    # While one system can be read, its rows are loaded; `load` then fails for the others.
+    after_extracts = TriggerRule.ALL_DONE_MIN_ONE_SUCCESS if task.has_several_systems else TriggerRule.ALL_SUCCESS
     chain(
-        NexusPlanOperator(task_id="plan", **shared),
+        NexusPlanOperator(task_id="plan", from_params=True, **shared),
         extracts,
-        NexusMaskOperator(task_id="mask", **shared),
+        NexusMaskOperator(task_id="mask", trigger_rule=after_extracts, **shared),
         NexusLoadOperator(task_id="load", **shared),
         *([NexusExportOperator(task_id="export", **shared)] if task.task.exports else []),
     )

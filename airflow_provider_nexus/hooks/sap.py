@@ -6,17 +6,15 @@ from typing import Any
 import pandas as pd
 import pyarrow as pa
 from airflow.sdk import BaseHook
-from pydantic import ValidationError
 
 from airflow_provider_nexus import wiring
 from airflow_provider_nexus.pipeline.logons import StoredLogons
 from airflow_provider_nexus.sap.decoding import REJECTED_FIELD
-from airflow_provider_nexus.sap.dictionary import system_id
+from airflow_provider_nexus.sap.dictionary import system_info
 from airflow_provider_nexus.sap.session import Sessions
 from airflow_provider_nexus.sap.source import SapSource
 from airflow_provider_nexus.tables.errors import NexusError
-from airflow_provider_nexus.workspace.package import TableRequest
-from airflow_provider_nexus.workspace.validation import explained
+from airflow_provider_nexus.workspace.package import TableRequest, table_request
 
 
 class SapHook(BaseHook):
@@ -36,7 +34,7 @@ class SapHook(BaseHook):
         try:
             with self._sessions(testing=True) as sessions:
                 session = sessions.all[0]
-                return True, f"Logged on to {system_id(session)}, client {session.client}."
+                return True, f"Logged on to {system_info(session).id}, client {session.client}."
         except NexusError as error:
             return False, str(error)
 
@@ -84,16 +82,4 @@ class SapHook(BaseHook):
 def _request(table: str, wanted: Mapping[str, Any]) -> TableRequest:
     for name in wanted.keys() - {"fields", "where", "exclude", "key", "approximate", "as_text"}:
         raise TypeError(f"SapHook takes no option {name!r}")
-    try:
-        return TableRequest.model_validate({"table": table, "wanted": _as_text(wanted)})
-    except ValidationError as failure:
-        raise NexusError(*explained(TableRequest, failure.errors()[0]), place=f"Table {table}") from None
-
-
-def _as_text(value: Any) -> Any:
-    """Numbers and dates as a package's file would give them."""
-    if isinstance(value, Mapping):
-        return {key: _as_text(inner) for key, inner in value.items()}
-    if isinstance(value, list | tuple | set):
-        return [_as_text(inner) for inner in value]
-    return None if value is None else str(value)
+    return table_request(table, wanted)

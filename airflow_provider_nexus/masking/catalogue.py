@@ -1,7 +1,12 @@
 """The fields that hold personal data, known by data element, by name, or by table and name."""
 
-from airflow_provider_nexus.tables.layout import Field, Layout
+import re
+from collections.abc import Mapping
+from dataclasses import dataclass
+
+from airflow_provider_nexus.tables.layout import Field
 from airflow_provider_nexus.workspace.package import PackageTable
+from airflow_provider_nexus.workspace.settings import PersonalFields
 
 
 def _names(text: str) -> frozenset[str]:
@@ -23,6 +28,7 @@ _DATA_ELEMENTS = _names(
     BANKN BANKN35 DZBNKN IBAN KOINH KOINH_FI EBPP_ACCNAME BKREF CCNUM CCNAME
     STCD1 STCD2 STCD3 STCD4 STCD5 STCEG STENR BPTAXNUM BPTAXNUMXL PRDNI
     GBDAT GBDAT_Q GBORT_Q PAD_GBORT BU_BIRTHDT BU_BIRTHPL PERNR_D PERSNO
+    GESCH NATSL FATXT KONFE PAD_INITS PAD_RUFNM PAD_MIDNM PAD_ANSAL SYSID SEXKZ EMFTX BU_SEXID BU_NATIO BU_ID_NUMBER
     XUBNAME XUANAME SYUNAME UNAME USNAM ERNAM ERNAM_RF AENAM CDUSERNAME PPNAM AFNAM BU_CRUSR BU_CHUSR
     """
 )
@@ -49,21 +55,49 @@ _TABLE_FIELDS = {
     "KNB1": _CLERK,
     "EKKO": _names("VERKF"),
     "USR02": _names("ANAME"),
-    # These repeat the values of other tables' fields, personal ones among them.
-    "CDPOS": _names("TABKEY VALUE_OLD VALUE_NEW"),
+    "USR21": _names("TECHDESC RESPONSIBLE"),
+    # Overflow of change documents, which repeats other tables' values.
+    "CDPOS_STR": _names("VALUE_OLD VALUE_NEW VALUE_SHSTR_OLD VALUE_SHSTR_NEW VALUE_RAWSTR_OLD VALUE_RAWSTR_NEW"),
+    "CDPOS_UID": _names("TABKEY"),
 }
 
+# An infotype's administrative fields. All others say something about a person.
+_HR_TABLES = re.compile("P[AB][0-9]{4}")
+_HR_ADMINISTRATION = _names(
+    """
+    MANDT SUBTY OBJPS SPRPS ENDDA BEGDA SEQNR AEDTM HISTO ITXEX REFEX ORDEX ITBLD PREAS FLAG1 FLAG2 FLAG3 FLAG4
+    RESE1 RESE2 GRPVL
+    """
+)
+_ORGANISATIONAL_INFOTYPES = ("PA0000", "PA0001", "PA0003")
 
-def is_personal(table: str, field: Field) -> bool:
-    return (
-        field.data_element in _DATA_ELEMENTS or field.name in _FIELD_NAMES or field.name in _TABLE_FIELDS.get(table, ())
-    )
 
+@dataclass(frozen=True)
+class Catalogue:
+    """The built-in one, as a workspace extends it and a Task's packages amend it."""
 
-def personal_fields(layout: Layout, wanted: PackageTable) -> list[str]:
-    """The catalogue's fields, as the package's `mask` and `unmask` amend them."""
-    return [
-        field.name
-        for field in layout.fields
-        if field.name in wanted.mask or (is_personal(layout.table, field) and field.name not in wanted.unmask)
-    ]
+    added: PersonalFields
+    tables: Mapping[str, PackageTable]
+
+    def is_personal(self, table: str, field: Field) -> bool:
+        wanted = self.tables.get(table)
+        if wanted and self.is_listed(table, field.name):
+            return field.name in wanted.mask
+        return self.knows(table, field)
+
+    def is_listed(self, table: str, name: str) -> bool:
+        wanted = self.tables.get(table)
+        return wanted is not None and name in (*wanted.mask, *wanted.unmask)
+
+    def is_personal_anywhere(self, name: str) -> bool:
+        lists = (*self.added.tables.values(), *(wanted.mask for wanted in self.tables.values()))
+        return any(name in names for names in (self.added.fields, self.added.data_elements, *lists))
+
+    def knows(self, table: str, field: Field) -> bool:
+        is_hr_data = _HR_TABLES.fullmatch(table) and table not in _ORGANISATIONAL_INFOTYPES
+        return (
+            any(field.data_element in names for names in (_DATA_ELEMENTS, self.added.data_elements))
+            or any(field.name in names for names in (_FIELD_NAMES, self.added.fields))
+            or any(field.name in tables.get(table, ()) for tables in (_TABLE_FIELDS, self.added.tables))
+            or bool(is_hr_data and field.name not in _HR_ADMINISTRATION)
+        )

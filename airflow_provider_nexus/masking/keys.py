@@ -23,6 +23,7 @@ class MaskingKeys:
         root = hashlib.scrypt(secret.strip().encode(), salt=b"airflow-provider-nexus", n=2**14, r=8, p=1, dklen=32)
         self.pseudonyms = hmac.digest(root, b"pseudonyms", "sha256")
         self.row_ids = hmac.digest(root, b"row ids", "sha256")
+        self.settings = hmac.digest(root, b"settings", "sha256")
         self.fingerprint = hmac.digest(root, b"fingerprint", "sha256")[:8].hex()
         self._cipher = AESGCM(hmac.digest(root, b"staging", "sha256"))
 

@@ -4,15 +4,16 @@ The stages are imported when they run, so that parsing a DAG loads no data libra
 """
 
 import logging
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from os import PathLike, fspath
 from typing import TYPE_CHECKING, Any
 
 from airflow.sdk import BaseOperator, Context
 from airflow.sdk.exceptions import AirflowFailException
 
-from airflow_provider_nexus.tables.errors import NexusError, TransientError
+from airflow_provider_nexus.tables.errors import NexusError, TransientError, located_at
 from airflow_provider_nexus.workspace.loader import Workspace
+from airflow_provider_nexus.workspace.run_options import run_options
 
 if TYPE_CHECKING:
     from airflow_provider_nexus.pipeline.report import StageReport
@@ -56,12 +57,33 @@ class NexusStageOperator(BaseOperator):
 
 
 class NexusPlanOperator(NexusStageOperator):
-    """Check what the run needs, and freeze the Task's settings for the later stages."""
+    """Check what the run needs, and freeze the Task's settings for the later stages.
+
+    `options` are those of the trigger form, by name: `variant`, `tables`, `confirm_missing` and the Task's parameters.
+    With `from_params`, the run's Airflow params are taken as such options.
+    """
+
+    template_fields: Sequence[str] = (*NexusStageOperator.template_fields, "options")
+
+    def __init__(self, *, options: Mapping[str, Any] | None = None, from_params: bool = False, **kwargs: Any) -> None:
+        super().__init__(**kwargs)
+        self.options = options
+        self.from_params = from_params
+        self._from_form: Mapping[str, Any] = {}
+
+    def execute(self, context: Context) -> dict[str, Any]:
+        if self.from_params:
+            # Airflow can be set to keep a run's conf out of its params.
+            self._from_form = {**context.get("params", {}), **(getattr(context.get("dag_run"), "conf", None) or {})}
+        return super().execute(context)
 
     def run_stage(self, run: "Run") -> "StageReport":
         from airflow_provider_nexus.pipeline.plan import plan
 
-        return plan(run, Workspace(self.workspace).task(self.nexus_task))
+        task = Workspace(self.workspace).task(self.nexus_task)
+        with located_at("This run's options"):
+            options = run_options(task, {**(self.options or {}), **self._from_form})
+        return plan(run, task, options)
 
 
 class NexusExtractOperator(NexusStageOperator):

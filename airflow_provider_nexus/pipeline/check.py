@@ -1,13 +1,16 @@
 """Trying everything that a run would need, without reading a table's rows."""
 
-from airflow_provider_nexus.pipeline.landing import landing_of
+from datetime import UTC, datetime
+
+from airflow_provider_nexus.pipeline.extracting.system_view import SystemView
+from airflow_provider_nexus.pipeline.extracting.table_plan import planned_tables
 from airflow_provider_nexus.pipeline.plan import inspect_targets, require_lasting_paths
 from airflow_provider_nexus.pipeline.run import Run
-from airflow_provider_nexus.sap.dictionary import system_id
 from airflow_provider_nexus.sap.session import LogonGuard, Sessions
 from airflow_provider_nexus.sap.source import SapSource
 from airflow_provider_nexus.tables.errors import NexusError, collecting, located_at
 from airflow_provider_nexus.workspace.resolved import ResolvedTask
+from airflow_provider_nexus.workspace.run_options import RunOptions
 
 
 def check_connected(run: Run, task: ResolvedTask, logons: LogonGuard) -> list[NexusError]:
@@ -18,8 +21,9 @@ def check_connected(run: Run, task: ResolvedTask, logons: LogonGuard) -> list[Ne
         # Logons take their turns in the store, so none can be tried.
         return [error]
     errors: list[NexusError] = []
+    keys = None
     with collecting(errors):
-        run.services.masking_keys(task)
+        keys = run.services.masking_keys(task)
     with collecting(errors):
         inspect_targets(run, task)
     for name, system in task.systems.items():
@@ -29,10 +33,12 @@ def check_connected(run: Run, task: ResolvedTask, logons: LogonGuard) -> list[Ne
             Sessions(run.services.sap_connection(system.conn_id), logons) as sessions,
         ):
             source = SapSource(sessions)
-            for client in source.clients(task.clients(name)):
-                source.session.client = client
-                system_id(source.session)
-                for request in task.tables:
-                    with collecting(errors):
-                        landing_of(source.prepare(request).selection, task.task)
+            clients = source.clients(task.clients(name))
+            # Rights are given by client, and a run proves them only in its first.
+            for first in range(len(clients)):
+                view = SystemView(
+                    task, name, source, keys, RunOptions(), datetime.now(UTC), clients[first:] + clients[:first]
+                )
+                _ = view.info
+                planned_tables(view, None)
     return errors

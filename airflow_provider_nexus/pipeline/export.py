@@ -10,6 +10,7 @@ from airflow_provider_nexus.exports.csv import write_csv
 from airflow_provider_nexus.exports.publication import Publication
 from airflow_provider_nexus.pipeline.report import StageReport
 from airflow_provider_nexus.pipeline.run import Run
+from airflow_provider_nexus.pipeline.staging import staged_systems
 from airflow_provider_nexus.tables.errors import NexusError
 
 MOST_BYTES_TO_SORT = 100_000_000
@@ -23,11 +24,15 @@ def export(run: Run) -> StageReport:
         with run.destination(task).snapshot() as loaded, Publication(exports, task.id, task.places["exports"]) as files:
             if loaded.state is None or loaded.state.run_id != run.id:
                 raise NexusError("The destination does not hold this run's data.", "Run its `load` stage first.")
+            if failed := staged_systems(run)[1]:
+                raise NexusError(f'System "{failed[0]}" was not loaded by this run.', "Run its `extract` stage again.")
             for settings in task.task.exports:
                 folder = join(task.export_path(settings), run_folder if settings.folder_per_run else "")
                 for table, stem in task.export_stems(settings).items():
+                    if table not in loaded.state.layouts:
+                        continue
                     rows = loaded.read(table)
-                    batches = _batches(run, rows, loaded.state.keys[table])
+                    batches = _batches(run, rows, loaded.state.layouts[table].key)
                     write_csv(rows.schema, batches, join(folder, stem), settings, files.draft)
         report.files = [exports.address_of(name) for name in files.files]
     return report

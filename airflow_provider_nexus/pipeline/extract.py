@@ -1,92 +1,129 @@
 """The `extract` stage: read one system's tables into the store."""
 
-import time
-from collections.abc import Sequence
-from contextlib import suppress
+import uuid
+from concurrent.futures import Future, ThreadPoolExecutor
+from functools import partial
 
+from airflow_provider_nexus.pipeline.extracting.outcome import report_of, staged_table, state_after
+from airflow_provider_nexus.pipeline.extracting.scratch import Scratch
+from airflow_provider_nexus.pipeline.extracting.shown_parameters import shown_parameters
+from airflow_provider_nexus.pipeline.extracting.slots import Slots
+from airflow_provider_nexus.pipeline.extracting.system_read import SystemRead
+from airflow_provider_nexus.pipeline.extracting.system_view import SystemView
+from airflow_provider_nexus.pipeline.extracting.table_extract import TableExtract
+from airflow_provider_nexus.pipeline.extracting.table_plan import planned_tables
+from airflow_provider_nexus.pipeline.kept_rows import require_confirmed
 from airflow_provider_nexus.pipeline.logons import StoredLogons
-from airflow_provider_nexus.pipeline.plan import planned_requests
+from airflow_provider_nexus.pipeline.plan import planned_settings
 from airflow_provider_nexus.pipeline.report import StageReport
 from airflow_provider_nexus.pipeline.run import Run
-from airflow_provider_nexus.pipeline.slots import Slots
-from airflow_provider_nexus.pipeline.staging import staging_of
-from airflow_provider_nexus.pipeline.table_extract import SystemRead, TableExtract
-from airflow_provider_nexus.sap.dictionary import system_id
+from airflow_provider_nexus.pipeline.staging import StagedSystem, SystemStaging
 from airflow_provider_nexus.sap.session import Sessions
 from airflow_provider_nexus.sap.source import SapSource
-from airflow_provider_nexus.tables.errors import NexusError, TransientError, did_you_mean, located_at, raise_all
-
-CHECKPOINT_SECONDS = 2.0
+from airflow_provider_nexus.tables.errors import NexusError, did_you_mean, located_at
+from airflow_provider_nexus.tables.state import SystemState
 
 
 def extract(run: Run, system: str) -> StageReport:
     with run.stage(f"extract_{system}") as report:
-        task = run.plan.task
-        if system not in task.systems:
+        if system not in run.plan.task.systems:
             raise NexusError(
-                f'Task "{task.name}" reads no system "{system}".',
-                f"{did_you_mean(system, task.systems)}Name its system.",
+                f'Task "{run.plan.task.name}" reads no system "{system}".',
+                f"{did_you_mean(system, run.plan.task.systems)}Name one of its systems.",
             )
-        if run.plan.loaded is not None:
-            # Someone has cleared this stage of a finished run, to have the data read anew.
-            run.staged.clear()
-            run.save_plan(run.plan.model_copy(update={"loaded": None}))
-        with located_at(task.places[f"systems.{system}"]):
-            connection = run.services.sap_connection(task.systems[system].conn_id)
-            slots = task.task.systems[system].slots
-            with Sessions(connection, StoredLogons(run.store), slots, run.stopped) as sessions:
-                run.on_stop = sessions.stop
-                tables = _prepared(run, system, SapSource(sessions, task.systems[system].page_rows))
-                try:
-                    _read(run, sessions, tables)
-                finally:
-                    report.tables = {table.name: table.report for table in tables}
+        staging = SystemStaging(run, system)
+        staging.begin()
+        if (staged := staging.manifest()) is None:
+            with located_at(run.plan.task.places[f"systems.{system}"]):
+                staged = _read_system(run, system, staging, report)
+            staging.finish(staged)
+        staging.remove_unlisted(staged)
+        report.variant, report.parameters = staged.variant, staged.parameters
+        report.tables = staged.reports
     return report
 
 
-def _prepared(run: Run, system: str, source: SapSource) -> list[TableExtract]:
-    """Every table's faults are found before any table's rows are read."""
-    clients = source.clients(run.plan.task.clients(system))
-    read = SystemRead(run, system, source, clients, f"{system_id(source.session)} {','.join(clients)}")
-    tables, errors = [], []
-    for number, request in enumerate(planned_requests(run)):
+def _read_system(run: Run, system: str, staging: SystemStaging, report: StageReport) -> StagedSystem:
+    task, options = planned_settings(run)
+    before = _state_before(run, system)
+    connection = run.services.sap_connection(task.systems[system].conn_id)
+    with (
+        Sessions(connection, StoredLogons(run.store), task.task.systems[system].slots) as sessions,
+        Scratch() as scratch,
+    ):
+        run.when_stopped(sessions.stop)
+        source = SapSource(sessions, task.systems[system].page_rows)
+        view = SystemView(
+            task, system, source, run.keys, options, run.plan.started, source.clients(task.clients(system))
+        )
+        system_id = view.info.id
+        plans = planned_tables(view, before)
+        parameters = shown_parameters(view)
+        for name, table in before.tables.items() if before and not options.narrows else ():
+            if name not in plans or plans[name].before is None:
+                require_confirmed(options, table, "the Task no longer loads it under this name")
+        for name in () if options.tables else [table.table for table in task.tables if table.table not in plans]:
+            run.progress.note(f'{name} is optional, and system "{system}" does not have it.')
+        read = SystemRead(run, view, Slots(sessions), scratch, before)
+        extracts: dict[str, TableExtract] = {}
+        for name, plan in plans.items():
+            is_parent = any(name in other.parents for other in plans.values())
+            parents = {parent: extracts[parent] for parent in plan.parents}
+            extracts[name] = TableExtract(read, plan, staging.of_table(name), parents, is_parent=is_parent)
         try:
-            tables.append(TableExtract(read, request, staging_of(run, system, number)))
-        except NexusError as error:
-            if isinstance(error, TransientError) or error.place == source.session.connection.place:
-                raise
-            errors.append(error)
-    raise_all(errors)
-    return tables
+            _read_tables(read, extracts)
+        finally:
+            report.tables = {table.plan.table.landed_name: report_of(table) for table in extracts.values()}
+        states = {table.table: state_after(extracts[table.table]) for table in task.tables if table.table in extracts}
+        lands = [name for name in states if states[name].is_stored and name in (options.tables or states)]
+        has_delta = any(use.delta for use in task.task.packages.values())
+        is_delta = has_delta and not all(table.approach.is_initial for table in extracts.values())
+        variant = "narrowed" if options.narrows else "delta" if is_delta else "initial"
+        return StagedSystem(
+            based_on=before.extract_id if before else "",
+            state=SystemState(
+                extract_id=uuid.uuid4().hex,
+                system_id=system_id,
+                clients=view.clients,
+                variant=before.variant if before and options.narrows else variant,
+                tables=(before.tables if before and options.narrows else {}) | states,
+            ),
+            variant=variant,
+            parameters=parameters,
+            tables={name: staged_table(extracts[name]) for name in lands},
+        )
 
 
-def _read(run: Run, sessions: Sessions, tables: Sequence[TableExtract]) -> None:
-    slots = Slots(sessions, tables)
-    unfinished = list(tables)
-    next_checkpoint = time.monotonic() + CHECKPOINT_SECONDS
+def _state_before(run: Run, system: str) -> SystemState | None:
+    state = run.plan.state
+    if system in run.plan.loaded:
+        # Someone has cleared this stage of a finished run, to have the data read anew.
+        current = run.destination(run.plan.task).inspect([])
+        state = current if current and current.run_id == run.id else state
+    return state.systems.get(system) if state else None
 
-    def tick(*, final: bool = False) -> None:
-        nonlocal next_checkpoint
-        began = time.monotonic()
-        is_due = final or began >= next_checkpoint
-        for table in list(unfinished):
-            with slots.lock:
-                is_done = table.is_done
-                checkpoint = table.checkpoint() if is_done or is_due else None
-            if checkpoint:
-                table.staging.save(checkpoint)
-            run.progress.table(table.name, table.report.rows, done=is_done)
-            if is_done:
-                unfinished.remove(table)
-        if is_due:
-            next_checkpoint = time.monotonic() + max(CHECKPOINT_SECONDS, 20 * (time.monotonic() - began))
 
-    try:
-        slots.run(tick)
-    except BaseException:
-        with suppress(NexusError):
-            tick(final=True)
-        raise
-    tick(final=True)
-    for table in tables:
-        table.staging.remove_unlisted(table.checkpoint())
+def _read_tables(read: SystemRead, extracts: dict[str, TableExtract]) -> None:
+    done: dict[str, Future[None]] = {}
+
+    def show(table: TableExtract, *, done: bool) -> None:
+        prefix = f"{read.view.name}: " if read.view.task.has_several_systems else ""
+        rows = sum(checkpoint.rows for checkpoint in table.reader.landing_checkpoints)
+        read.run.progress.table(prefix + table.plan.table.landed_name, rows, done=done)
+
+    def read_table(table: TableExtract) -> None:
+        try:
+            for parent in table.plan.parents:
+                done[parent].result()
+            table.reader.tick = partial(show, table, done=False)
+            table.read()
+            show(table, done=True)
+        except BaseException as error:
+            read.slots.fail(error)
+            raise
+
+    with ThreadPoolExecutor(max(1, len(extracts))) as threads, read.slots:
+        for name, table in extracts.items():
+            done[name] = threads.submit(read_table, table)
+        for future in done.values():
+            future.result()

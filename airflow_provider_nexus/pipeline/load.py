@@ -1,58 +1,81 @@
 """The `load` stage: commit the staged tables and the run state together."""
 
-import json
-from collections.abc import Iterator
-from functools import partial
+from collections.abc import Mapping
 
-import pyarrow as pa
-
-from airflow_provider_nexus.pipeline.report import StageReport
-from airflow_provider_nexus.pipeline.run import Run
-from airflow_provider_nexus.pipeline.staging import StagedTable, Staging, staged_tables
-from airflow_provider_nexus.sap.decoding import REJECTED_FIELD, REJECTED_VALUE
-from airflow_provider_nexus.tables.change import REJECTS, TableChange, WriteMode
-from airflow_provider_nexus.tables.state import RunState
+from airflow_provider_nexus.destinations.protocol import require_unmoved
+from airflow_provider_nexus.pipeline.report import StageReport, summed
+from airflow_provider_nexus.pipeline.run import Run, table_form
+from airflow_provider_nexus.pipeline.staging import StagedSystem, SystemStaging, staged_systems
+from airflow_provider_nexus.pipeline.table_changes import table_changes
+from airflow_provider_nexus.tables.errors import NexusError
+from airflow_provider_nexus.tables.evolution import united
+from airflow_provider_nexus.tables.layout import Layout
+from airflow_provider_nexus.tables.state import RunState, SystemState
 
 
 def load(run: Run) -> StageReport:
     with run.stage("load") as report:
-        if staged := staged_tables(run):
-            tables = [table for _, _, table in staged]
-            state = RunState(
-                run_id=run.id,
-                keys={table.layout.table: list(table.layout.key) for table in tables},
-                masking=run.plan.masking,
-                masked_fields=[f"{table.layout.table}.{name}" for table in tables for name in table.report.masked],
-                sources={system: table.source for system, _, table in staged},
+        staged, failed = staged_systems(run)
+        if staged:
+            _commit(run, staged, failed)
+            loaded = {system: extract.reports for system, extract in staged.items()}
+            run.save_plan(run.plan.model_copy(update={"loaded": run.plan.loaded | loaded}))
+        for system in run.plan.task.systems.keys() - failed:
+            SystemStaging(run, system).clear()
+        report.tables = summed(run.plan.loaded.values())
+        if failed:
+            raise NexusError(
+                f"{_named(failed)} could not be read, and the old rows from there stay. The other systems are loaded, "
+                "but nothing is exported.",
+                "\n".join(filter(None, (run.error_of(f"extract_{system}") for system in failed))),
             )
-            changes = [
-                TableChange(
-                    table.layout,
-                    WriteMode.OVERWRITE,
-                    rows=partial(_rows, run, staging, table),
-                    rejects=partial(_rejects, staging, table),
-                )
-                for _, staging, table in staged
-            ]
-            run.destination(run.plan.task).commit(changes, state, run.plan.state)
-            run.save_plan(
-                run.plan.model_copy(update={"loaded": {table.layout.table: table.report for table in tables}})
-            )
-        report.tables = run.plan.loaded or {}
         run.staged.clear()
     return report
 
 
-def _rows(run: Run, staging: Staging, table: StagedTable) -> Iterator[pa.RecordBatch]:
-    for part in table.parts:
-        run.raise_if_stopped()
-        yield from staging.get(part, table.layout.names, table.report.masked).to_batches()
+def _commit(run: Run, staged: Mapping[str, StagedSystem], failed: list[str]) -> None:
+    destination = run.destination(run.plan.task)
+    before = destination.inspect([])
+    earlier = before.systems if before else {}
+    held = {system: state.extract_id for system, state in earlier.items()}
+    # A try that was killed just after its commit has left its extracts in both places.
+    new = {system: extract for system, extract in staged.items() if held.get(system) != extract.state.extract_id}
+    for system, extract in new.items():
+        require_unmoved(held.get(system, ""), extract.based_on)
+    if not new:
+        return
+    states = {**earlier, **{system: extract.state for system, extract in new.items()}}
+    systems = {system: states[system] for system in run.plan.task.systems if system in states}
+    for system in failed:
+        _require_same_form(run, system, systems.get(system))
+    state = RunState(run_id=run.id, masking=run.plan.masking, systems=systems, layouts=_layouts(systems))
+    destination.commit(table_changes(run, new, state, before), state, before)
 
 
-def _rejects(staging: Staging, table: StagedTable) -> Iterator[pa.RecordBatch]:
-    key = table.sap_layout.key
-    for part in table.reject_parts:
-        rejects = staging.get(part, [*key, REJECTED_FIELD, REJECTED_VALUE], table.report.masked)
-        keys = [json.dumps({name: row[name] for name in key}, ensure_ascii=False) for row in rejects.to_pylist()]
-        columns = [[table.layout.table] * len(keys), keys, rejects[REJECTED_FIELD], rejects[REJECTED_VALUE]]
-        yield from pa.table(columns, schema=REJECTS.schema).to_batches()
+def _require_same_form(run: Run, system: str, state: SystemState | None) -> None:
+    tables = {table.table: table for table in run.plan.task.landed_tables}
+    for name, old in state.tables.items() if state else ():
+        table = tables.get(name)
+        if old.is_stored and (
+            table is None
+            or (table.landed_name, table_form(run.plan.task, table, run.keys)) != (old.layout.table, old.form)
+        ):
+            raise NexusError(
+                f"{_named([system])} could not be read, and its old rows of {old.layout.table} do not fit the Task's "
+                "new tables, masking or layout.",
+                "Nothing was loaded. Run the Task when all of its systems are up.\n"
+                + run.error_of(f"extract_{system}"),
+            )
+
+
+def _layouts(systems: Mapping[str, SystemState]) -> dict[str, Layout]:
+    by_table: dict[str, dict[str, Layout]] = {}
+    for system, state in systems.items():
+        for table in state.tables.values():
+            if table.is_stored:
+                by_table.setdefault(table.layout.table, {})[system] = table.layout
+    return {name: united(layouts) for name, layouts in by_table.items()}
+
+
+def _named(systems: list[str]) -> str:
+    return ("System " if len(systems) == 1 else "The systems ") + ", ".join(f'"{system}"' for system in systems)

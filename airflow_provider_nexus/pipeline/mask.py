@@ -2,30 +2,25 @@
 
 from functools import partial
 
-import pyarrow as pa
-
-from airflow_provider_nexus.masking.transforms import TextTransform, masked, text_transform
-from airflow_provider_nexus.pipeline.report import StageReport, TableReport
+from airflow_provider_nexus.masking.transforms import masked_columns, text_transform
+from airflow_provider_nexus.pipeline.report import StageReport, TableReport, summed
 from airflow_provider_nexus.pipeline.run import Run
-from airflow_provider_nexus.pipeline.staging import staged_tables
-from airflow_provider_nexus.tables.layout import Layout
+from airflow_provider_nexus.pipeline.staging import SystemStaging, staged_systems
 
 
 def mask(run: Run) -> StageReport:
     with run.stage("mask") as report:
-        tables = staged_tables(run) or []
+        staged, _ = staged_systems(run)
         if keys := run.keys:
             transform = text_transform(run.plan.task.task.masking, keys)
-            for _, staging, table in tables:
-                if table.report.masked:
-                    for part in (*table.parts, *table.reject_parts):
+            done = []
+            for system, extract in staged.items():
+                for name, table in extract.tables.items():
+                    state, staging = extract.state.tables[name], SystemStaging(run, system).of_table(name)
+                    for part in table.row_files if state.masked else ():
                         run.raise_if_stopped()
-                        staging.mask(part, keys, partial(_masked_columns, table.layout, transform))
-                    report.tables[table.layout.table] = TableReport(rows=table.report.rows, masked=table.report.masked)
+                        staging.mask(part, keys, partial(masked_columns, state.layout, transform))
+                    if state.masked:
+                        done.append({state.layout.table: TableReport(rows=table.report.rows, masked=state.masked)})
+            report.tables = summed(done)
     return report
-
-
-def _masked_columns(layout: Layout, transform: TextTransform, clear: pa.Table) -> pa.Table:
-    return pa.table(
-        {name: masked(layout.field(name), clear[name].combine_chunks(), transform) for name in clear.column_names}
-    )

@@ -3,18 +3,20 @@
 from pydantic import TypeAdapter
 
 from airflow_provider_nexus.exports.publication import Publication
+from airflow_provider_nexus.pipeline.kept_rows import require_confirmed
 from airflow_provider_nexus.pipeline.report import StageReport
 from airflow_provider_nexus.pipeline.run import Plan, Run, masking_fingerprint
 from airflow_provider_nexus.pipeline.staging import packed, unpacked
-from airflow_provider_nexus.tables.errors import located_at
+from airflow_provider_nexus.tables.errors import NexusError, located_at
 from airflow_provider_nexus.tables.state import RunState
-from airflow_provider_nexus.workspace.package import Filter, TableRequest
 from airflow_provider_nexus.workspace.resolved import ResolvedTask
+from airflow_provider_nexus.workspace.run_options import RunOptions
 
-_FILTERS = TypeAdapter(list[dict[str, Filter]])
+_SETTINGS = TypeAdapter(tuple[ResolvedTask, RunOptions])
 
 
-def plan(run: Run, task: ResolvedTask) -> StageReport:
+def plan(run: Run, task: ResolvedTask, options: RunOptions | None = None) -> StageReport:
+    options = options or RunOptions()
     require_lasting_paths(run, task)
     with run.stage("plan") as report:
         keys = run.services.masking_keys(task)
@@ -22,13 +24,14 @@ def plan(run: Run, task: ResolvedTask) -> StageReport:
             with located_at(task.places[f"systems.{name}"]):
                 run.services.sap_connection(system.conn_id)
         state = inspect_targets(run, task)
+        _require_fitting_state(task, options, state)
         # A Task has one plan at a time, so no earlier run can use what it staged.
         (run.home / "staged").clear()
         frozen = Plan(
             run_id=run.id,
             started=report.started,
-            task=task.model_copy(update={"tables": [_with_filters(request, {}) for request in task.tables]}),
-            filters=packed([request.wanted.where for request in task.tables], _FILTERS, keys),
+            task=task.without_filters(),
+            settings=packed((task, options), _SETTINGS, keys),
             masking=masking_fingerprint(task, keys),
             state=state,
         )
@@ -51,13 +54,22 @@ def inspect_targets(run: Run, task: ResolvedTask) -> RunState | None:
         if not export.folder_per_run:
             names = (f"{folder}/{stem}.csv".lstrip("/") for stem in task.export_stems(export).values())
             Publication(exports, task.id, task.places["exports"]).require_free(names)
-    return run.destination(task).inspect([request.landed_name for request in task.tables])
+    return run.destination(task).inspect([request.landed_name for request in task.landed_tables])
 
 
-def planned_requests(run: Run) -> list[TableRequest]:
-    filters = unpacked(run.plan.filters, _FILTERS, run.keys)
-    return [_with_filters(*pair) for pair in zip(run.plan.task.tables, filters, strict=True)]
+def planned_settings(run: Run) -> tuple[ResolvedTask, RunOptions]:
+    return unpacked(run.plan.settings, _SETTINGS, run.keys)
 
 
-def _with_filters(request: TableRequest, filters: dict[str, Filter]) -> TableRequest:
-    return request.model_copy(update={"wanted": request.wanted.model_copy(update={"where": filters})})
+def _require_fitting_state(task: ResolvedTask, options: RunOptions, state: RunState | None) -> None:
+    loaded = state.systems if state else {}
+    for system in task.systems:
+        if (options.narrows or options.variant == "delta") and not (system in loaded and loaded[system].tables):
+            raise NexusError(
+                f"A {'narrowed run' if options.narrows else 'delta'} needs a full load to merge into, "
+                f'and system "{system}" has had none.',
+                "Run the Task once without parameters, tables or a variant.",
+            )
+    for system in loaded.keys() - task.systems.keys():
+        for table in loaded[system].tables.values():
+            require_confirmed(options, table, f'the Task no longer reads system "{system}"')

@@ -2,6 +2,7 @@
 
 import logging
 import time
+from collections.abc import Iterable, Mapping
 from datetime import datetime
 from typing import Protocol
 
@@ -10,6 +11,7 @@ from pydantic import BaseModel
 from airflow_provider_nexus.tables.stored import Record
 
 _SECONDS_BETWEEN_LINES = 15
+_COUNTS = ("rows", "calls", "seconds", "rejects", "deleted", "vanished")
 
 
 class TableReport(BaseModel):
@@ -18,6 +20,13 @@ class TableReport(BaseModel):
     seconds: float = 0
     """Spent by all slots together."""
     rejects: int = 0
+    deleted: int = 0
+    vanished: int = 0
+    """Gone from SAP, and kept or marked."""
+    read: str = ""
+    """full, delta, narrowed or skipped."""
+    reason: str = ""
+    watermarks: dict[str, str] = {}
     function: str = ""
     key: list[str] = []
     masked: list[str] = []
@@ -31,9 +40,22 @@ class StageReport(Record):
     started: datetime
     seconds: float = 0
     cpu_seconds: float = 0
+    variant: str = ""
+    parameters: dict[str, str] = {}
     tables: dict[str, TableReport] = {}
     files: list[str] = []
     error: str | None = None
+
+
+def summed(systems: Iterable[Mapping[str, TableReport]]) -> dict[str, TableReport]:
+    """Each table's counts over all systems."""
+    total: dict[str, TableReport] = {}
+    for name, report in (entry for tables in systems for entry in tables.items()):
+        if earlier := total.get(name):
+            counts = {count: getattr(earlier, count) + getattr(report, count) for count in _COUNTS}
+            report = TableReport(**counts, key=report.key, masked=list(dict.fromkeys(earlier.masked + report.masked)))
+        total[name] = report
+    return total
 
 
 class Progress(Protocol):

@@ -1,6 +1,8 @@
 """One run of a Task: what its stages are handed, and what they share through the store."""
 
 import hashlib
+import hmac
+import json
 import re
 import threading
 import time
@@ -20,8 +22,9 @@ from airflow_provider_nexus.pipeline.report import Progress, StageReport, TableR
 from airflow_provider_nexus.sap.connection import SapConnection
 from airflow_provider_nexus.tables.errors import NexusError, TransientError
 from airflow_provider_nexus.tables.folder import Folder
-from airflow_provider_nexus.tables.state import RunState
+from airflow_provider_nexus.tables.state import RunState, TableForm
 from airflow_provider_nexus.tables.stored import Record
+from airflow_provider_nexus.workspace.package import TaskTable
 from airflow_provider_nexus.workspace.resolved import ResolvedTask
 from airflow_provider_nexus.workspace.settings import Location
 
@@ -55,12 +58,13 @@ class Plan(Record):
     run_id: str
     started: datetime
     task: ResolvedTask
-    """Without its filters, which may name people."""
-    filters: str
+    """Without its filters and parameters, which may name people."""
+    settings: str
+    """All of the Task, and the run's options, packed."""
     masking: str
     state: RunState | None = None
-    loaded: dict[str, TableReport] | None = None
-    """Set once `load` has committed."""
+    loaded: dict[str, dict[str, TableReport]] = {}
+    """The systems that `load` has committed."""
 
 
 @dataclass
@@ -71,8 +75,9 @@ class Run:
     services: Services
     progress: Progress
     in_one_process: bool = False
+    clock: Callable[[], datetime] = lambda: datetime.now(UTC)
     stopped: threading.Event = field(default_factory=threading.Event)
-    on_stop: Callable[[], None] = lambda: None
+    _on_stop: list[Callable[[], None]] = field(default_factory=list)
     _noted: str = ""
 
     @property
@@ -90,6 +95,10 @@ class Run:
     @property
     def staged(self) -> Folder:
         return self.home / "staged" / self.folder_name
+
+    @property
+    def turn(self) -> Lease:
+        return Lease(self.home, "turn.json", self.id)
 
     @cached_property
     def plan(self) -> Plan:
@@ -130,7 +139,19 @@ class Run:
     def stop(self) -> None:
         """Safe from another thread, and from a signal handler."""
         self.stopped.set()
-        self.on_stop()
+        for stop in self._on_stop:
+            stop()
+
+    def when_stopped(self, stop: Callable[[], None]) -> None:
+        self._on_stop.append(stop)
+        self.raise_if_stopped()
+
+    def fingerprint(self, *parts: object) -> str:
+        return fingerprint(self.keys, *parts)
+
+    def error_of(self, stage: str) -> str:
+        stored = self.reports.read(f"{stage}.json")
+        return (StageReport.parse(stored, self.reports.path_of(f"{stage}.json")).error if stored else None) or ""
 
     def raise_if_stopped(self) -> None:
         if self.stopped.is_set():
@@ -145,8 +166,8 @@ class Run:
     @contextmanager
     def stage(self, name: str) -> Iterator[StageReport]:
         """Hold the Task's turn, and leave a report whatever the outcome."""
-        report = StageReport(stage=name, run_id=self.id, started=datetime.now(UTC))
-        lease = Lease(self.home, "turn.json", self.id)
+        report = StageReport(stage=name, run_id=self.id, started=self.clock())
+        lease = self.turn
         try:
             with lease.held(lambda other: self.waiting(f"Waiting for run {other} of this Task to end.")):
                 began, cpu_before = time.monotonic(), time.process_time()
@@ -159,8 +180,11 @@ class Run:
             # Another error's text could quote a row.
             report.error = str(error) if isinstance(error, NexusError) else type(error).__name__
             with suppress(NexusError):
-                lease.release()
                 self.reports.write(f"{name}.json", report.dump())
+            with suppress(NexusError):
+                # The other systems' extracts may still be under way.
+                if not (name.startswith("extract") and self.plan.task.has_several_systems):
+                    lease.release()
             raise
         self.reports.write(f"{name}.json", report.dump())
         if name == ("export" if self.plan.task.task.exports else "load"):
@@ -171,3 +195,24 @@ class Run:
 
 def masking_fingerprint(task: ResolvedTask, keys: MaskingKeys | None) -> str:
     return f"{task.task.masking}:{keys.fingerprint}" if keys else "none"
+
+
+def fingerprint(keys: MaskingKeys | None, *parts: object) -> str:
+    """Keyed where masking is on, since a filter may name a person."""
+    text = json.dumps(parts, default=repr, sort_keys=True)
+    return hmac.digest(keys.settings if keys else b"", text.encode(), "sha256")[:16].hex()
+
+
+def table_form(task: ResolvedTask, table: TaskTable, keys: MaskingKeys | None) -> TableForm:
+    settings, wanted = task.task, table.wanted
+    shape = (settings.layout, settings.trim, settings.client_in_key, task.has_several_systems)
+    amended = {
+        t.table: (sorted(t.wanted.mask), sorted(t.wanted.unmask))
+        for t in task.tables
+        if t.wanted.mask or t.wanted.unmask
+    }
+    return TableForm(
+        shape=fingerprint(None, shape, sorted(wanted.key or [])),
+        masking=masking_fingerprint(task, keys),
+        catalogue=fingerprint(None, task.personal.model_dump(), amended) if keys else "",
+    )

@@ -1,6 +1,7 @@
 """All stages of a run in one process."""
 
 from collections.abc import Iterator
+from concurrent.futures import ThreadPoolExecutor, wait
 from contextlib import suppress
 
 from airflow_provider_nexus.pipeline.export import export
@@ -10,16 +11,16 @@ from airflow_provider_nexus.pipeline.mask import mask
 from airflow_provider_nexus.pipeline.plan import plan
 from airflow_provider_nexus.pipeline.report import StageReport
 from airflow_provider_nexus.pipeline.run import Run
-from airflow_provider_nexus.tables.errors import NexusError
+from airflow_provider_nexus.tables.errors import NexusError, raise_all
 from airflow_provider_nexus.workspace.resolved import ResolvedTask
+from airflow_provider_nexus.workspace.run_options import RunOptions
 
 
-def run_stages(run: Run, task: ResolvedTask) -> Iterator[StageReport]:
+def run_stages(run: Run, task: ResolvedTask, options: RunOptions | None = None) -> Iterator[StageReport]:
     run.in_one_process = True
     try:
-        yield plan(run, task)
-        for system in task.systems:
-            yield extract(run, system)
+        yield plan(run, task, options)
+        yield from _extracts(run, list(task.systems))
         yield mask(run)
         yield load(run)
         if task.task.exports:
@@ -28,3 +29,22 @@ def run_stages(run: Run, task: ResolvedTask) -> Iterator[StageReport]:
         # Nothing retries such a run, so what it staged has no further use.
         with suppress(NexusError):
             run.staged.clear()
+            run.turn.release()
+
+
+def _extracts(run: Run, systems: list[str]) -> list[StageReport]:
+    """Side by side. While one succeeds the run goes on, and `load` names the others."""
+    with ThreadPoolExecutor(len(systems)) as threads:
+        extracts = [threads.submit(extract, run, system) for system in systems]
+        try:
+            wait(extracts)
+        except BaseException:
+            run.stop()
+            raise
+    errors = [error for done in extracts if (error := done.exception())]
+    for error in errors:
+        if not isinstance(error, NexusError):
+            raise error
+    if len(errors) == len(systems):
+        raise_all([error for error in errors if isinstance(error, NexusError)])
+    return [done.result() for done in extracts if not done.exception()]

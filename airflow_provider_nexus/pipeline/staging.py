@@ -11,35 +11,63 @@ from typing import Any, TypeVar
 
 import pyarrow as pa
 import pyarrow.parquet as pq
-from pydantic import TypeAdapter
+from pydantic import BaseModel, TypeAdapter
 
 from airflow_provider_nexus.masking.keys import MaskingKeys
+from airflow_provider_nexus.masking.transforms import HINT
 from airflow_provider_nexus.pipeline.report import TableReport
 from airflow_provider_nexus.pipeline.run import Run
+from airflow_provider_nexus.tables.change import WriteMode
 from airflow_provider_nexus.tables.errors import NexusError
 from airflow_provider_nexus.tables.folder import Folder
-from airflow_provider_nexus.tables.layout import Layout
+from airflow_provider_nexus.tables.state import SystemState
 from airflow_provider_nexus.tables.stored import Record
 
 T = TypeVar("T")
+R = TypeVar("R", bound=Record)
 
 _OPEN, _SEALED, _MASKED = ".parquet", ".sealed", ".masked.parquet"
-_MANIFEST = "table.json"
+_CELLS = ".cells"
+_MANIFEST, _BEGUN = "extract", "begun"
 
 
-class StagedTable(Record):
-    """Only the parts that are listed here count. Others are left from a killed try."""
+class Part(BaseModel):
+    name: str
+    rows: int
+    rejects: int = 0
 
-    source: str
-    """The SAP system id and the clients."""
-    sap_layout: Layout
-    layout: Layout
-    """As it lands."""
+    @property
+    def rejects_name(self) -> str:
+        return f"{self.name}-rejects"
+
+
+class StagedTable(BaseModel):
+    mode: WriteMode
+    """What becomes of this system's old rows."""
     report: TableReport
-    parts: list[str] = []
-    reject_parts: list[str] = []
-    unread: str | None = None
-    """The key ranges that are still to be read, packed."""
+    parts: list[Part]
+    deleted: list[str] = []
+    marked: list[str] = []
+    """These two are parts that hold keys."""
+
+    @property
+    def row_files(self) -> list[str]:
+        return [*(part.name for part in self.parts), *(part.rejects_name for part in self.parts if part.rejects)]
+
+
+class StagedSystem(Record):
+    """A complete extract."""
+
+    based_on: str
+    """The extract that the destination held when this one was planned."""
+    state: SystemState
+    variant: str
+    parameters: dict[str, str]
+    tables: dict[str, StagedTable]
+
+    @property
+    def reports(self) -> dict[str, TableReport]:
+        return {self.state.tables[name].layout.table: table.report for name, table in self.tables.items()}
 
 
 @dataclass(frozen=True)
@@ -48,21 +76,22 @@ class Staging:
 
     folder: Folder
 
-    def manifest(self) -> StagedTable | None:
-        stored = self.folder.read(_MANIFEST)
-        return StagedTable.parse(stored, self.folder.path_of(_MANIFEST)) if stored else None
+    def record(self, form: type[R], name: str) -> R | None:
+        stored = self.folder.read(f"{name}.json")
+        return form.parse(stored, self.folder.path_of(f"{name}.json")) if stored else None
 
-    def save(self, table: StagedTable) -> None:
-        self.folder.write(_MANIFEST, table.dump())
+    def save(self, name: str, record: Record) -> None:
+        self.folder.write(f"{name}.json", record.dump())
 
-    def remove_unlisted(self, table: StagedTable) -> None:
-        listed = {*table.parts, *table.reject_parts}
-        for name in self.folder.files():
-            if name != _MANIFEST and name.partition(".")[0] not in listed:
-                self.folder.remove(name)
+    def put_cells(self, part: str, cells: pa.Table, keys: MaskingKeys | None) -> None:
+        """Values that only `extract` itself needs again."""
+        self._write(part + _CELLS, keys.seal(_encoded(cells)) if keys else _encoded(cells))
+
+    def cells(self, part: str, keys: MaskingKeys | None) -> pa.Table:
+        return self._read(part + _CELLS, keys)
 
     def put(self, part: str, rows: pa.Table, personal: Sequence[str], keys: MaskingKeys | None) -> None:
-        personal = [name for name in personal if name in rows.column_names]
+        personal = [name for name in rows.column_names if name.removesuffix(HINT) in personal]
         if personal and keys:
             self._write(part + _SEALED, keys.seal(_encoded(rows.select(personal))))
         if len(personal) < rows.num_columns:
@@ -81,37 +110,73 @@ class Staging:
             raise NexusError("This run's data is not masked yet.", "Run its `mask` stage first.")
         columns: dict[str, pa.ChunkedArray] = {}
         for ending in endings:
-            try:
-                rows = _decoded(self.folder.read(part + ending) or b"")
-            except (pa.ArrowException, OSError):
-                place = self.folder.path_of(part + ending)
-                raise NexusError("This staged file is missing or damaged.", "Start a new run.", place=place) from None
+            rows = self._read(part + ending)
             columns |= dict(zip(rows.column_names, rows.columns, strict=True))
         return pa.table({name: columns[name] for name in names})
+
+    def _read(self, name: str, keys: MaskingKeys | None = None) -> pa.Table:
+        try:
+            content = self.folder.read(name) or b""
+            return _decoded(keys.unseal(content) if keys else content)
+        except (pa.ArrowException, OSError):
+            place = self.folder.path_of(name)
+            raise NexusError("This staged file is missing or damaged.", "Start a new run.", place=place) from None
 
     def _write(self, name: str, content: bytes | memoryview) -> None:
         with self.folder.writing(name) as file:
             file.write(content)
 
 
-def staged_tables(run: Run) -> list[tuple[str, Staging, StagedTable]] | None:
-    """Each system's tables, or None if they are loaded already."""
-    if run.plan.loaded is not None:
-        return None
-    task = run.plan.task
-    found = []
-    for system in task.systems:
-        for number in range(len(task.tables)):
-            staging = staging_of(run, system, number)
-            found.append((system, staging, staging.manifest()))
-    complete = [(system, staging, table) for system, staging, table in found if table and not table.unread]
-    if len(complete) == len(found):
-        return complete
-    raise NexusError("This run's extract is not complete.", "Run its `extract` stage first.")
+class SystemStaging:
+    def __init__(self, run: Run, system: str) -> None:
+        self._own = Staging(run.staged / system)
+        self._numbers = {table.table: str(number) for number, table in enumerate(run.plan.task.tables)}
+
+    @property
+    def is_begun(self) -> bool:
+        return self._own.folder.has(_BEGUN)
+
+    def begin(self) -> None:
+        if not self.is_begun:
+            self.clear()
+            self._own.folder.write(_BEGUN, b"begun")
+
+    def of_table(self, table: str) -> Staging:
+        return Staging(self._own.folder / self._numbers[table])
+
+    def manifest(self) -> StagedSystem | None:
+        return self._own.record(StagedSystem, _MANIFEST) if self.is_begun else None
+
+    def finish(self, staged: StagedSystem) -> None:
+        self._own.save(_MANIFEST, staged)
+
+    def remove_unlisted(self, staged: StagedSystem) -> None:
+        listed = {
+            name for table in staged.tables.values() for name in (*table.row_files, *table.deleted, *table.marked)
+        }
+        for path in self._own.folder.files():
+            folder, _, name = path.rpartition("/")
+            if folder and (name.endswith(_CELLS) or name.partition(".")[0] not in listed):
+                self._own.folder.remove(path)
+
+    def clear(self) -> None:
+        # First, so that a clearing that is cut short leaves nothing that counts.
+        self._own.folder.remove(_BEGUN)
+        self._own.folder.clear()
 
 
-def staging_of(run: Run, system: str, number: int) -> Staging:
-    return Staging(run.staged / system / str(number))
+def staged_systems(run: Run) -> tuple[dict[str, StagedSystem], list[str]]:
+    """The complete extracts that are still to be loaded, and the systems whose extract has failed."""
+    staged, failed = {}, []
+    for system in run.plan.task.systems:
+        staging = SystemStaging(run, system)
+        if extract := staging.manifest():
+            staged[system] = extract
+        elif staging.is_begun or system not in run.plan.loaded:
+            failed.append(system)
+    if len(failed) == len(run.plan.task.systems):
+        raise NexusError("This run's extract is not complete.", "Run its `extract` stage first.")
+    return staged, failed
 
 
 def packed(value: T, form: TypeAdapter[T], keys: MaskingKeys | None) -> str:

@@ -1,71 +1,78 @@
-"""A generated company: vendors, purchase orders, and balanced invoices with their payments."""
+"""A generated company: master data, orders, and balanced invoices with their payments."""
 
 from collections.abc import Mapping
 
 from airflow_provider_nexus.sandbox.company_layouts import LAYOUTS
+from airflow_provider_nexus.sandbox.company_views import VIEWS
 from airflow_provider_nexus.sandbox.database import Database
 from airflow_provider_nexus.sandbox.dictionary import Table
 
 CLIENT = "100"
 
-_SETUP = """
-CREATE MACRO draw(n, purpose, choices) AS (hash(concat({seed}, '/', n, '/', purpose)) % choices::UBIGINT)::BIGINT;
-CREATE MACRO pick(n, purpose, choices) AS choices[1 + draw(n, purpose, len(choices))];
-CREATE MACRO padded(n, width) AS lpad(n::VARCHAR, width, '0');
-CREATE MACRO dats(day) AS strftime(day, '%Y%m%d');
-CREATE MACRO clerk(n) AS 'CLERK' || padded(1 + draw(n, 'clerk', 12), 2);
+_ITEMS = """
+    SELECT BUKRS, {partner}, AUGDT, AUGBL, GJAHR, BELNR, BUZEI, BUDAT, BLDAT, CPUDT, WAERS, XBLNR, BLART, BSCHL, SHKZG,
+        DMBTR, WRBTR, ZFBDT, ZTERM
+    FROM BSEG JOIN BKPF USING (MANDT, BUKRS, BELNR, GJAHR) WHERE KOART = '{kind}' AND AUGBL {test} ''"""
 
--- The rupiah is stored in hundreds, and its large amounts still overflow RFC_READ_TABLE's slots.
-CREATE VIEW companies AS FROM (VALUES
-    ('1000', 'Sandbox Werke', 'DE', 'EUR', 'D', 1),
-    ('2000', 'Sandbox Works', 'US', 'USD', 'E', 1),
-    ('3000', 'Sandbox Pabrik', 'ID', 'IDR', 'E', 170)
-) AS t(BUKRS, BUTXT, LAND1, WAERS, SPRAS, price_level);
+ITEM_INDEXES = {
+    "BSIK": _ITEMS.format(partner="LIFNR", kind="K", test="="),
+    "BSAK": _ITEMS.format(partner="LIFNR", kind="K", test="<>"),
+    "BSID": _ITEMS.format(partner="KUNNR", kind="D", test="="),
+    "BSAD": _ITEMS.format(partner="KUNNR", kind="D", test="<>"),
+}
+"""The tables that repeat BSEG's open and cleared items."""
 
-CREATE VIEW vendors AS SELECT
-    n, padded(100000 + n, 10) AS LIFNR,
-    pick(n, 'country', ['DE', 'DE', 'US', 'FR', 'JP', 'ID']) AS LAND1,
-    pick(n, 'first', ['Nord', 'Süd', 'Côte', 'Prairie', 'Łąka', '東海', 'Harbour', 'Alpen']) || ' '
-        || pick(n, 'trade', ['Stahl', 'Logistics', 'Papier & Druck', 'Énergie', 'Tools', 'Glas'])
-        || ' ' || n AS name
-FROM range({vendors}) AS t(n);
-
-CREATE VIEW purchases AS SELECT *, price * quantity AS net, (price * quantity * 0.1)::DECIMAL(13, 2) AS tax,
-    ordered + 20 AS posted, ordered + 25 + draw(n, 'delay', 40)::INTEGER AS paid, draw(n, 'open', 5) > 0 AS is_paid
-FROM (
-    SELECT n, BUKRS, WAERS, padded(100000 + draw(n, 'vendor', {vendors}), 10) AS LIFNR,
-        padded(4500000000 + n, 10) AS EBELN,
-        padded(1900000000 + n, 10) AS invoice, padded(1500000000 + n, 10) AS payment,
-        DATE '2025-01-01' + (n * 640 // {invoices})::INTEGER AS ordered,
-        CASE WHEN BUKRS = '3000' AND draw(n, 'plant', 50) = 0 THEN 40 ELSE 1 + draw(n, 'quantity', 30) END AS quantity,
-        (CASE WHEN quantity = 40 THEN 30000000000 + draw(n, 'price', 60000000000)
-            ELSE (500 + draw(n, 'price', 90000)) * price_level END * 0.01)::DECIMAL(11, 2) AS price,
-        pick(n, 'goods', ['Bearings', 'Copier paper', 'Freight', 'Schrauben M8', 'Maintenance']) AS goods
-    FROM range({invoices}) AS t(n) JOIN companies ON BUKRS = pick(n, 'company', ['1000', '1000', '2000', '3000'])
-);
-
-CREATE VIEW documents AS SELECT *, year(day)::VARCHAR AS GJAHR FROM (
-    SELECT *, 'KR' AS BLART, invoice AS BELNR, posted AS day FROM purchases
-    UNION ALL SELECT *, 'KZ', payment, paid FROM purchases WHERE is_paid
-);
-"""
+_TEXTS = """
+    SELECT {columns}
+    FROM (UNPIVOT (SELECT *, english AS E, german AS D FROM {view}) ON E, D INTO NAME SPRAS VALUE text)"""
 
 _ROWS = {
     "T000": "SELECT 'Sandbox company' AS MTEXT",
-    "T001": "SELECT * EXCLUDE (price_level), 'K4' AS PERIV FROM companies",
+    "T001": "SELECT * EXCLUDE (price_level), 'INT' AS KTOPL FROM companies",
+    "T002": "FROM (VALUES ('D', 'DE'), ('E', 'EN'), ('F', 'FR'), ('J', 'JA'), ('i', 'ID')) AS t(SPRAS, LAISO)",
+    "T009": "FROM (VALUES ('K4', 'X', '012', '04'), ('V3', '', '012', '04')) AS t(PERIV, XKALE, ANZBP, ANZSP)",
+    "T009B": """
+        SELECT 'V3' AS PERIV, padded(n, 2) AS BUMON, day(last_day(make_date(2024, n, 1)))::VARCHAR AS BUTAG,
+            padded((n + 8) % 12 + 1, 3) AS POPER, if(n < 4, '-1', '0') AS RELJR
+        FROM range(1, 13) AS t(n)""",
     "TCURX": "FROM (VALUES ('IDR', 0), ('JPY', 0), ('KWD', 3)) AS t(CURRKEY, CURRDEC)",
+    "TCURV": "SELECT 'M' AS KURST, 'X' AS XINVR",
+    "TCURF": """
+        SELECT 'M' AS KURST, 'EUR' AS TCURR, '81999898' AS GDATU, 1 AS TFACT, *
+        FROM (VALUES ('USD', 1), ('IDR', 1000)) AS t(FCURR, FFACT)""",
+    "TCURR": """
+        SELECT 'M' AS KURST, FCURR, 'EUR' AS TCURR, rate + draw(n, FCURR, 300) * 0.00001 AS UKURS,
+            (99999999 - dats(DATE '2025-01-01' + to_months(n::INTEGER))::INTEGER)::VARCHAR AS GDATU
+        FROM range(24) AS t(n), (VALUES ('USD', 0.92), ('IDR', 0.058)) AS rates(FCURR, rate)""",
+    "USR02": """
+        SELECT 'CLERK' || padded(n, 2) AS BNAME, 'A' AS USTYP, '20150105' AS ERDAT, upper(md5(n::VARCHAR))[:16] AS BCODE
+        FROM range(1, 13) AS t(n)""",
+    "SKA1": "SELECT 'INT' AS KTOPL, SAKNR, XBILK, 'SAKO' AS KTOKS FROM accounts",
+    "SKAT": _TEXTS.format(columns="SPRAS, 'INT' AS KTOPL, SAKNR, text AS TXT20, text AS TXT50", view="accounts"),
+    "MARA": "SELECT MATNR, '20190304' AS ERSDA, 'HAWA' AS MTART, '001' AS MATKL, 'ST' AS MEINS FROM materials",
+    "MAKT": _TEXTS.format(columns="MATNR, SPRAS, text AS MAKTX", view="materials"),
     "LFA1": """
-        SELECT LIFNR, LAND1, name AS NAME1, rtrim(upper(name)[:10]) AS SORTL,
-            pick(n, 'city', ['Köln', 'Lyon', 'Osaka', 'Denver', 'Bandung']) AS ORT01,
-            padded(draw(n, 'postcode', 99999), 5) AS PSTLZ, 'Sandbox Street ' || (n + 1) AS STRAS,
-            dats(DATE '2015-01-01' + draw(n, 'created', 3600)::INTEGER) AS ERDAT, clerk(n) AS ERNAM,
-            'KRED' AS KTOKK, 'E' AS SPRAS, 'TAX' || padded(n, 9) AS STCD1, '+00 555 ' || padded(n, 7) AS TELF1
+        SELECT * EXCLUDE (n), 'KRED' AS KTOKK, 'E' AS SPRAS, 'TAX' || padded(n, 9) AS STCD1,
+            '+00 555 ' || padded(n, 7) AS TELF1
         FROM vendors""",
     "LFB1": "SELECT LIFNR, BUKRS, '0000160000' AS AKONT, 'NT30' AS ZTERM FROM vendors, companies",
     "LFBK": """
         SELECT LIFNR, LAND1 AS BANKS, padded(draw(n, 'bank', 40), 8) AS BANKL,
-            padded(draw(n, 'account', 9999999999), 10) AS BANKN, name AS KOINH
+            padded(draw(n, 'account', 9999999999), 10) AS BANKN, NAME1 AS KOINH
         FROM vendors""",
+    "KNA1": "SELECT * EXCLUDE (n), 'DEBI' AS KTOKD FROM customers",
+    "KNB1": "SELECT KUNNR, BUKRS, '0000140000' AS AKONT, 'NT30' AS ZTERM FROM customers, companies",
+    "CDHDR": """
+        SELECT OBJECTCLAS, OBJECTID, CHANGENR, clerk(-n) AS USERNAME, dats(day) AS UDATE, '101500' AS UTIME,
+            'XK02' AS TCODE
+        FROM moves""",
+    "CDPOS": f"""
+        SELECT OBJECTCLAS, OBJECTID, CHANGENR, 'LFA1' AS TABNAME, '{CLIENT}' || LIFNR AS TABKEY, 'STRAS' AS FNAME,
+            'U' AS CHNGIND, STRAS AS VALUE_NEW, 'Old Road ' || (n + 1) AS VALUE_OLD
+        FROM moves
+        UNION ALL SELECT OBJECTCLAS, OBJECTID, CHANGENR, 'LFBK',
+            '{CLIENT}' || LIFNR || rpad(BANKS, 3, ' ') || rpad(BANKL, 15, ' ') || BANKN, 'KEY', 'I', '', ''
+        FROM moves JOIN LFBK USING (LIFNR)""",
     "EKKO": """
         SELECT EBELN, BUKRS, 'F' AS BSTYP, 'NB' AS BSART, dats(ordered) AS AEDAT, clerk(-n) AS ERNAM, LIFNR,
             WAERS, dats(ordered) AS BEDAT
@@ -74,38 +81,64 @@ _ROWS = {
         SELECT EBELN, '00010' AS EBELP, goods AS TXZ01, BUKRS, quantity AS MENGE, 'ST' AS MEINS, price AS NETPR,
             net AS NETWR
         FROM purchases""",
+    "EKBE": """
+        SELECT EBELN, '00010' AS EBELP, '1' AS VGABE, fiscal_year(BUKRS, ordered + 10) AS GJAHR,
+            padded(5000000000 + n, 10) AS BELNR, '0001' AS BUZEI, dats(ordered + 10) AS BUDAT, BUDAT AS CPUDT,
+            quantity AS MENGE, net AS DMBTR, net AS WRBTR, WAERS, 'S' AS SHKZG
+        FROM purchases""",
+    "VBAK": """
+        SELECT VBELN, dats(ordered) AS ERDAT, clerk(n) AS ERNAM, ERDAT AS AUDAT, 'C' AS VBTYP, 'TA' AS AUART,
+            net AS NETWR, WAERS AS WAERK, BUKRS AS VKORG, KUNNR, BUKRS AS BUKRS_VF
+        FROM sales""",
+    "VBAP": """
+        SELECT VBELN, '000010' AS POSNR, padded(1 + draw(n, 'material', 4), 18) AS MATNR, goods AS ARKTX,
+            quantity AS KWMENG, 'ST' AS VRKME, net AS NETWR, WAERS AS WAERK
+        FROM sales""",
     "BKPF": """
         SELECT BUKRS, BELNR, GJAHR, BLART, dats(day - 2) AS BLDAT, dats(day) AS BUDAT,
-            padded(month(day), 2) AS MONAT, dats(day) AS CPUDT,
-            strftime(day + to_seconds(28800 + draw(BELNR, 'time', 36000)), '%H%M%S') AS CPUTM,
-            clerk(BELNR) AS USNAM, if(BLART = 'KR', 'FB60', 'F110') AS TCODE,
+            fiscal_period(BUKRS, day) AS MONAT, dats(day) AS CPUDT,
+            strftime(day + to_seconds(28800 + draw(BELNR, 'time', 36000)), '%H%M%S') AS CPUTM, clerk(BELNR) AS USNAM,
+            CASE BLART WHEN 'KR' THEN 'FB60' WHEN 'KZ' THEN 'F110' WHEN 'DR' THEN 'FB70' ELSE 'FB05' END AS TCODE,
             if(BLART = 'KR', 'INV-' || padded(n, 7), '') AS XBLNR, goods AS BKTXT, WAERS, 1 AS KURSF
         FROM documents""",
     "BSEG": """
         SELECT BUKRS, BELNR, GJAHR, BUZEI, BSCHL, KOART, SHKZG, HKONT, goods AS SGTXT,
-            CASE BSCHL WHEN '81' THEN net WHEN '40' THEN tax ELSE net + tax END AS DMBTR, DMBTR AS WRBTR,
-            if(KOART = 'K' AND is_paid, dats(paid), '00000000') AS AUGDT, AUGDT AS AUGCP,
-            if(KOART = 'K' AND is_paid, payment, '') AS AUGBL, if(KOART = 'K', LIFNR, '') AS LIFNR,
-            if(BSCHL = '31', dats(day), '00000000') AS ZFBDT, if(BSCHL = '31', 'NT30', '') AS ZTERM,
+            CASE part WHEN 'net' THEN net WHEN 'tax' THEN tax ELSE net + tax END AS DMBTR, DMBTR AS WRBTR,
+            if(KOART <> 'S' AND is_paid, dats(paid), '00000000') AS AUGDT, AUGDT AS AUGCP,
+            if(KOART <> 'S' AND is_paid, payment, '') AS AUGBL, if(KOART = 'S', '', 'X') AS XOPVW,
+            if(KOART = 'K', LIFNR, '') AS LIFNR, if(KOART = 'D', KUNNR, '') AS KUNNR,
+            if(BSCHL IN ('01', '31'), dats(day), '00000000') AS ZFBDT, if(BSCHL IN ('01', '31'), 'NT30', '') AS ZTERM,
             if(BSCHL = '81', quantity, 0) AS MENGE, if(BSCHL = '81', EBELN, '') AS EBELN,
             if(BSCHL = '81', '00010', '00000') AS EBELP
         FROM documents JOIN (VALUES
-            ('KR', '001', '31', 'K', 'H', '0000160000'),
-            ('KR', '002', '81', 'S', 'S', '0000400000'),
-            ('KR', '003', '40', 'S', 'S', '0000154000'),
-            ('KZ', '001', '25', 'K', 'S', '0000160000'),
-            ('KZ', '002', '50', 'S', 'H', '0000113100')
-        ) AS lines(BLART, BUZEI, BSCHL, KOART, SHKZG, HKONT) USING (BLART)""",
+            ('KR', '001', '31', 'K', 'H', '0000160000', 'all'),
+            ('KR', '002', '81', 'S', 'S', '0000400000', 'net'),
+            ('KR', '003', '40', 'S', 'S', '0000154000', 'tax'),
+            ('KZ', '001', '25', 'K', 'S', '0000160000', 'all'),
+            ('KZ', '002', '50', 'S', 'H', '0000113100', 'all'),
+            ('DR', '001', '01', 'D', 'S', '0000140000', 'all'),
+            ('DR', '002', '50', 'S', 'H', '0000800000', 'net'),
+            ('DR', '003', '50', 'S', 'H', '0000175000', 'tax'),
+            ('DZ', '001', '15', 'D', 'H', '0000140000', 'all'),
+            ('DZ', '002', '40', 'S', 'S', '0000113100', 'all')
+        ) AS lines(BLART, BUZEI, BSCHL, KOART, SHKZG, HKONT, part) USING (BLART)""",
+    **ITEM_INDEXES,
 }
 
 
 def generate_company(invoices: int = 2_000, seed: int = 1, layouts: Mapping[str, Table] | None = None) -> Database:
     """`layouts` may widen tables to all of SAP's fields; the added ones hold initial values."""
     database = Database(seed)
-    database.query(_SETUP.format(seed=seed, invoices=invoices, vendors=max(20, invoices // 25)))
-    for table in LAYOUTS:
-        database.create((layouts or {}).get(table.name, table))
-        client = f"'{CLIENT}' AS MANDT, " if table.column("MANDT") else ""
-        key = ", ".join(column.sql for column in table.columns if column.key)
-        database.insert(table.name, f"SELECT {client}* FROM ({_ROWS[table.name]}) ORDER BY {key}")
+    sizes = {"invoices": invoices, "vendors": max(20, invoices // 25), "customers": max(10, invoices // 250)}
+    database.query(VIEWS.format(seed=seed, **sizes))
+    for name, rows in _ROWS.items():
+        database.create((layouts or {}).get(name, LAYOUTS[name]))
+        add_rows(database, name, rows)
     return database
+
+
+def add_rows(database: Database, name: str, rows: str) -> None:
+    """The result of a query, in the company's client."""
+    table = database.tables[name]
+    client = f"'{CLIENT}' AS {table.columns[0].sql}, " if table.columns[0].type == "CLNT" else ""
+    database.insert(name, f"SELECT {client}* FROM ({rows}) ORDER BY ALL")

@@ -7,7 +7,7 @@ from typing import Any, Literal
 import duckdb
 import pyarrow as pa
 
-from airflow_provider_nexus.sandbox.dictionary import Table
+from airflow_provider_nexus.sandbox.dictionary import Table, columns
 
 Order = Literal["shuffled", "key", "reversed", "stored"]
 
@@ -26,6 +26,13 @@ class Database:
         definitions = ", ".join(f"{c.sql} {c.sql_type} DEFAULT '{c.initial}'" for c in table.columns)
         self.query(f"CREATE OR REPLACE TABLE {table.sql} ({definitions})")
         self.tables[table.name] = table
+
+    def publish_dictionary(self) -> None:
+        """List the tables in DD02L, as SAP does. They have no texts for DD02T."""
+        version = "*AS4LOCAL:CHAR1 *AS4VERS:NUMC4"
+        self.create(Table("DD02L", columns(f"*TABNAME:CHAR30 {version} TABCLASS:CHAR8")))
+        self.create(Table("DD02T", columns(f"*TABNAME:CHAR30 *DDLANGUAGE:LANG {version} DDTEXT:CHAR60~")))
+        self.insert("DD02L", [{"TABNAME": t.name, "AS4LOCAL": "A", "TABCLASS": t.kind} for t in self.tables.values()])
 
     def insert(self, name: str, rows: pa.Table | list[dict[str, Any]] | str) -> None:
         """Add rows, or the result of a query, by column name. Columns left out get their initial value."""

@@ -14,6 +14,7 @@ _ABAP_TYPES = {"NUMC": "N", "ACCP": "N", "DATS": "D", "TIMS": "T", "FLTP": "F", 
 _ABAP_TYPES |= {"INT1": "b", "INT2": "s", "INT4": "I", "INT8": "8", "STRG": "g", "SSTR": "g", "RSTR": "y"}
 _ABAP_TYPES |= dict.fromkeys(PACKED, "P")
 _ALPHA_ELEMENTS = ("LIFNR", "ELIFN", "KUNNR", "BELNR_D", "AUGBL", "STBLG", "EBELN", "HKONT", "SAKNR", "KOSTL")
+_CONVERSIONS = {**dict.fromkeys((*_ALPHA_ELEMENTS, "VBELN_VA"), "ALPHA"), "MATNR": "MATN1"}
 _NOTATION = re.compile(r"(\*?)([^:]+):(INT\d|[A-Z]+)(\d*)(?:\.(\d+))?(~?)(?::(\S+))?")
 
 
@@ -33,7 +34,7 @@ class Column:
 
     @property
     def conversion(self) -> str:
-        return "ALPHA" if self.data_element in _ALPHA_ELEMENTS else ""
+        return _CONVERSIONS.get(self.data_element, "")
 
     @property
     def sql(self) -> str:

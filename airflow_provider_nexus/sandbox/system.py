@@ -41,8 +41,11 @@ class Counters:
 class SapSystem:
     def __init__(self, database: Database, behaviour: Behaviour | None = None) -> None:
         self.database = database
+        if "DD02L" not in database.tables:
+            database.publish_dictionary()
         self.behaviour = behaviour or Behaviour()
         self.clients = database.clients() or ["100"]
+        self.id = "SBX"
         self.password = PASSWORD
         self.counters = Counters()
         self.sessions: dict[str, str] = {}
@@ -98,7 +101,9 @@ class SapSystem:
             return {}
         if function == "RFC_SYSTEM_INFO":
             code_page = "4103" if self.behaviour.unicode else "8400"
-            return {"RFCSI_EXPORT": {"RFCSYSID": "SBX", "RFCSAPRL": "750", "RFCCHARTYP": code_page}}
+            return {
+                "RFCSI_EXPORT": {"RFCSYSID": self.id, "RFCTZONE": "     0", "RFCSAPRL": "750", "RFCCHARTYP": code_page}
+            }
         if function == "RFC_GET_FUNCTION_INTERFACE":
             parameters = self.interface(asked.get("FUNCNAME", "").strip())
             return {"PARAMS": [{"PARAMCLASS": kind, "PARAMETER": name} for name, kind in parameters.items()]}

@@ -69,6 +69,11 @@ def any_of(*conditions: Condition) -> Condition:
     return ("(", *_joined("OR", conditions), ")")
 
 
+def either(choices: Sequence[Condition]) -> Condition:
+    """Like `any_of`, for choices of which one may admit every row."""
+    return ALWAYS if ALWAYS in choices else choices[0] if len(choices) == 1 else any_of(*choices)
+
+
 def lines_of(condition: Condition) -> list[str]:
     lines: list[str] = []
     for word in condition:

@@ -14,6 +14,7 @@ from airflow_provider_nexus.tables.errors import NexusError
 from airflow_provider_nexus.tables.layout import Field, Kind, Layout
 from airflow_provider_nexus.workspace.task import Trim
 
+REJECTED_ROW = "nexus_row"
 REJECTED_FIELD = "nexus_field"
 REJECTED_VALUE = "nexus_value"
 
@@ -27,17 +28,21 @@ _LAST_MICROSECOND = 86_400_000_000 - 1
 class Page:
     rows: pa.Table
     rejects: pa.Table | None
-    """The key's cells, `REJECTED_FIELD` and `REJECTED_VALUE` for each value that its type cannot hold."""
+    """`REJECTED_ROW`, `REJECTED_FIELD` and `REJECTED_VALUE` for each value that its type cannot hold."""
 
 
 def decoded_layout(selection: Selection) -> Layout:
-    layout, as_text = selection.layout, selection.request.wanted.as_text
-    return replace(layout, fields=tuple(replace(f, kind=Kind.TEXT) if f.name in as_text else f for f in layout.fields))
+    as_text, landed = selection.request.wanted.as_text, set(selection.landed_names)
+    fields = (field for field in selection.layout.fields if field.name in landed)
+    return replace(
+        selection.layout, fields=tuple(replace(f, kind=Kind.TEXT) if f.name in as_text else f for f in fields)
+    )
 
 
 def decode(cells: Cells, selection: Selection, trim: Trim, untrimmed: Collection[str] = ()) -> Page:
-    """`untrimmed` fields stay as SAP stores them, whatever the trim."""
-    layout, stated_key = decoded_layout(selection), selection.stated_key
+    """Those of the landed fields that the cells have. `untrimmed` ones stay as SAP stores them, whatever the trim."""
+    layout, stated_key, given = decoded_layout(selection), selection.stated_key, set(cells.column_names)
+    layout = replace(layout, fields=tuple(field for field in layout.fields if field.name in given))
     columns, rejects = [], []
     for field in layout.fields:
         column = cells[field.name].combine_chunks()
@@ -47,9 +52,9 @@ def decode(cells: Cells, selection: Selection, trim: Trim, untrimmed: Collection
             values, invalid = _dates(column, field.name in stated_key) if field.kind is Kind.DATE else _times(column)
             columns.append(values)
             if invalid.any():
-                keys = {name: cells[name].filter(invalid) for name in layout.key}
-                named = pa.repeat(field.name, int(invalid.sum()))
-                rejects.append(pa.table({**keys, REJECTED_FIELD: named, REJECTED_VALUE: column.filter(invalid)}))
+                rows = np.flatnonzero(invalid)
+                found = [rows, pa.repeat(field.name, len(rows)), column.take(rows)]
+                rejects.append(pa.table(found, names=[REJECTED_ROW, REJECTED_FIELD, REJECTED_VALUE]))
         else:
             columns.append(typed(field, column))
     return Page(pa.table(columns, schema=layout.schema), pa.concat_tables(rejects) if rejects else None)

@@ -1,11 +1,13 @@
 """What SAP says of itself and of its tables."""
 
+import re
 from dataclasses import dataclass
+from datetime import timedelta
 from typing import Any
 
 from airflow_provider_nexus.sap.session import Session
 from airflow_provider_nexus.sap.transport import AbapException, Call
-from airflow_provider_nexus.tables.errors import NexusError
+from airflow_provider_nexus.tables.errors import NexusError, did_you_mean
 from airflow_provider_nexus.tables.layout import Field, Kind, Layout
 
 UNBOUNDED_TYPES = ("STRG", "RSTR")
@@ -20,6 +22,15 @@ _KINDS = {
 }
 _NOT_COLUMNS = ("NODE", "STRU", "TTYP", "REF", "")
 _STRUCTURES = ("INTTAB", "APPEND", "TTYP", "DTEL")
+_HASH_ELEMENTS = ("XUCODE", "PWD_SHA1", "PWD_HASH_STRING")
+_HASH_FIELDS = ("BCODE", "PASSCODE", "PWDSALTEDHASH", "OCOD1", "OCOD2", "OCOD3", "OCOD4", "OCOD5")
+_HASH_TABLES = ("USR02", "USH02", "USRPWDHISTORY", "USH02_ARC_TMP", "VUSER001", "VUSR02_PWD")
+
+
+class NoSuchTable(NexusError):
+    def __init__(self, table: str, cause: str, remedy: str) -> None:
+        super().__init__(cause, remedy)
+        self.table = table
 
 
 @dataclass(frozen=True)
@@ -27,6 +38,7 @@ class SapTable:
     layout: Layout
     category: str
     """TRANSP, CLUSTER, POOL, VIEW and so on."""
+    texts: dict[str, str]
 
     @property
     def client_field(self) -> str | None:
@@ -38,6 +50,24 @@ class SapTable:
     def has_strings(self) -> bool:
         return any(field.source_type in UNBOUNDED_TYPES for field in self.layout.fields)
 
+    def named(self, name: str) -> Field:
+        if name not in self.layout.names:
+            raise NexusError(
+                f"{self.layout.table} has no field {name}.",
+                f"{did_you_mean(name, self.layout.names)}Check the name in transaction SE11, or remove it.",
+            )
+        return self.layout.field(name)
+
+    def readable(self, name: str) -> Field:
+        if self.is_password_hash(field := self.named(name)):
+            raise NexusError(f"{self.layout.table}-{name} holds password hashes, which are never read.", "Remove it.")
+        return field
+
+    def is_password_hash(self, field: Field) -> bool:
+        return field.data_element in _HASH_ELEMENTS or (
+            self.layout.table in _HASH_TABLES and field.name in _HASH_FIELDS
+        )
+
     def may_be_null(self, name: str) -> bool:
         """A database NULL arrives as the initial value, but no comparison finds it."""
         if self.category in ("CLUSTER", "POOL"):
@@ -45,8 +75,18 @@ class SapTable:
         return self.category != "TRANSP" or name not in self.layout.key
 
 
-def system_id(session: Session) -> str:
-    return str(session.call(Call("RFC_SYSTEM_INFO"))["RFCSI_EXPORT"]["RFCSYSID"])
+@dataclass(frozen=True)
+class SystemInfo:
+    id: str
+    utc_offset: timedelta
+    """Without summer time. Where SAP does not say, that of the world's earliest clocks."""
+
+
+def system_info(session: Session) -> SystemInfo:
+    info = session.call(Call("RFC_SYSTEM_INFO"))["RFCSI_EXPORT"]
+    zone = re.fullmatch(r"\s*(-?)\s*([0-9]+)(-?)\s*", str(info.get("RFCTZONE", "")))
+    seconds = int(zone[2]) * (-1 if zone[1] or zone[3] else 1) if zone else -12 * 3600
+    return SystemInfo(str(info["RFCSYSID"]), timedelta(seconds=seconds))
 
 
 def describe(session: Session, table: str) -> SapTable:
@@ -55,15 +95,16 @@ def describe(session: Session, table: str) -> SapTable:
     except AbapException as error:
         if error.key != "NOT_FOUND":
             raise
-        raise NexusError(
-            f"SAP has no table or view {table}.", "Check the name in transaction SE11, or remove it."
+        raise NoSuchTable(
+            table, f"SAP has no table or view {table}.", "Check the name in transaction SE11, or remove it."
         ) from None
     rows = [row for row in reply.get("DFIES_TAB", []) if row.get("DATATYPE", "") not in _NOT_COLUMNS]
     category = reply.get("DDOBJTYPE", "")
     if not rows or category in _STRUCTURES:
-        raise NexusError(f"{table} is a structure or type, and holds no rows.", "Name a table or a view.")
+        raise NoSuchTable(table, f"{table} is a structure or type, and holds no rows.", "Name a table or a view.")
     key = tuple(row["FIELDNAME"] for row in rows if row.get("KEYFLAG"))
-    return SapTable(Layout(table, tuple(map(_field, rows)), key), category)
+    texts = {row["FIELDNAME"]: row.get("FIELDTEXT", "") for row in rows}
+    return SapTable(Layout(table, tuple(map(_field, rows)), key), category, texts)
 
 
 def _field(row: dict[str, Any]) -> Field:

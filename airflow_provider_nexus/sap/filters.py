@@ -1,135 +1,136 @@
-"""A package's filters as conditions, with their values turned from screen form to stored form."""
+"""A package's filters as conditions."""
 
-import re
-from datetime import date, time
-from decimal import Decimal
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from datetime import date
 
 from airflow_provider_nexus.sap import conditions
-from airflow_provider_nexus.sap.bounds import number_limits, number_text, rank
+from airflow_provider_nexus.sap.bounds import rank
 from airflow_provider_nexus.sap.conditions import Condition, all_of, any_of, compare, is_null, negated
-from airflow_provider_nexus.sap.dictionary import UNBOUNDED_TYPES
-from airflow_provider_nexus.tables.errors import NexusError
+from airflow_provider_nexus.sap.customizing import Customizing, FiscalYearVariant
+from airflow_provider_nexus.sap.dictionary import UNBOUNDED_TYPES, SapTable
+from airflow_provider_nexus.sap.stored_values import NO_DATE, capitalised, equal_to_any, stored
+from airflow_provider_nexus.tables.errors import NexusError, collecting, located_at, raise_all
 from airflow_provider_nexus.tables.layout import Field, Kind
-from airflow_provider_nexus.workspace.package import Filter
+from airflow_provider_nexus.workspace.filters import Filter, Where, Years
+from airflow_provider_nexus.workspace.moving import is_moving
 
-_NO_DATE = "00000000"
-_MATERIAL_DIGITS = 18
+_COMPANY_FIELDS = ("BUKRS", "RBUKRS", "BUKRS_VF")
 
-
-def condition_of(field: Field, wanted: Filter, *, may_be_null: bool) -> Condition:
-    if field.kind is Kind.FLOAT or field.source_type in (*UNBOUNDED_TYPES, "LCHR", "LRAW"):
-        raise NexusError(f"SAP cannot filter on {field.name}, a {field.source_type}.", "Filter on another field.")
-    condition, matches_initial = _condition(field, wanted)
-    # NULL fails every comparison, and so does its negation.
-    return any_of(condition, is_null(field.name)) if may_be_null and matches_initial else condition
+_Part = tuple[Condition, bool]
+"""A condition, and whether the field's initial value meets it."""
 
 
-def _condition(field: Field, wanted: Filter) -> tuple[Condition, bool]:
-    """The condition, and whether the field's initial value meets it."""
-    initial = _stored(field, "")
-    parts: list[tuple[Condition, bool]] = []
-    if wanted.one_of is not None:
-        values = [_stored(field, text) for text in wanted.one_of]
-        # SAP's screens would capitalise; a row written by a program may hold the value as typed.
-        values = list(dict.fromkeys([*values, *(_capitalised(field, value) for value in values)]))
-        parts.append((_one_of(field, values), initial in values))
-    low, high = (None if end is None else _capitalised(field, _stored(field, end)) for end in (wanted.low, wanted.high))
-    if low is not None and high is not None and rank(field, low) > rank(field, high):
-        raise NexusError(f"The range of {field.name} ends before it starts.", "Swap `from` and `to`.")
-    if low is not None:
-        parts.append((compare(field.name, ">=", low), rank(field, initial) >= rank(field, low)))
-    if high is not None:
-        parts.append((compare(field.name, "<=", high), rank(field, initial) <= rank(field, high)))
-    if wanted.like is not None:
-        parts.append((_like(field, wanted.like), not wanted.like.strip("*")))
-    if wanted.unless is not None:
-        condition, matches_initial = _condition(field, wanted.unless)
-        parts.append((negated(condition), not matches_initial))
-    return all_of(*(condition for condition, _ in parts)), all(matches for _, matches in parts)
+@dataclass(frozen=True)
+class Conditions:
+    """Filters on one table of one client, as of one day."""
 
+    table: SapTable
+    customizing: Customizing
+    today: date
+    company_codes: Sequence[str] = ()
+    """The Task's, whose fiscal years count. None means all."""
 
-def _one_of(field: Field, values: list[str]) -> Condition:
-    condition = conditions.one_of(field.name, values)
-    if field.kind is Kind.DATE and _NO_DATE in values:
-        # An empty date is stored as zeros or as blanks, which sort before them.
-        return any_of(condition, compare(field.name, "<", _NO_DATE))
-    return condition
+    def of(self, where: Where, place: Callable[[str], str]) -> Condition:
+        errors: list[NexusError] = []
+        parts = []
+        for name, wanted in where.filters.items():
+            with collecting(errors), located_at(place(name)):
+                parts.append(self._of_field(name, wanted))
+        with collecting(errors):
+            parts += [any_of(*(self.of(choice, place) for choice in where.any_of))] if where.any_of else []
+        raise_all(errors)
+        return all_of(*parts)
+
+    def stored(self, field: Field, text: str) -> str:
+        is_iso_code = field.source_type == "LANG" and len(text) == 2
+        return self.customizing.language(text) if is_iso_code else stored(field, text, self.today)
+
+    def _of_field(self, name: str, wanted: Filter) -> Condition:
+        field = self.table.readable(name)
+        if name == self.table.client_field:
+            raise NexusError(f"{name} is the client, which the logon chooses.", "Use `clients` on the Task's system.")
+        if field.kind is Kind.FLOAT or field.source_type in (*UNBOUNDED_TYPES, "LCHR", "LRAW"):
+            raise NexusError(f"SAP cannot filter on {field.name}, a {field.source_type}.", "Filter on another field.")
+        condition, matches_initial = self._part(field, wanted)
+        # NULL fails every comparison, and so does its negation.
+        return any_of(condition, is_null(name)) if matches_initial and self.table.may_be_null(name) else condition
+
+    def _part(self, field: Field, wanted: Filter) -> _Part:
+        parts = [self._part(field, inner) for inner in wanted.all_of or []]
+        if wanted.one_of is not None:
+            values = [self.stored(field, text) for text in wanted.one_of]
+            # SAP's screens would capitalise; a row written by a program may hold the value as typed.
+            values = list(dict.fromkeys([*values, *(capitalised(field, value) for value in values)]))
+            parts.append((equal_to_any(field, values), self.stored(field, "") in values))
+        if wanted.low is not None or wanted.high is not None:
+            parts.append(self._range(field, wanted.low, wanted.high))
+        if wanted.like is not None:
+            parts.append((_like(field, wanted.like), not wanted.like.strip("*")))
+        if wanted.fiscal_years is not None:
+            parts.append((self._fiscal_years(field, wanted.fiscal_years), False))
+        if wanted.unless is not None:
+            condition, matches_initial = self._part(field, wanted.unless)
+            parts.append((negated(condition), not matches_initial))
+        if wanted.any_of:
+            choices = [self._part(field, inner) for inner in wanted.any_of]
+            parts.append((any_of(*(choice for choice, _ in choices)), any(matches for _, matches in choices)))
+        return all_of(*(condition for condition, _ in parts)), all(matches for _, matches in parts)
+
+    def _range(self, field: Field, first: str | None, last: str | None) -> _Part:
+        low, high = (None if end is None else capitalised(field, self.stored(field, end)) for end in (first, last))
+        is_empty = low is not None and high is not None and rank(field, low) > rank(field, high)
+        # `{from: start_of_month, to: yesterday}` is rightly empty on the first of a month.
+        if is_empty and not (field.kind is Kind.DATE and self._opens_within_a_year(field, first or "", last or "")):
+            raise NexusError(f"The range of {field.name} ends before it starts.", "Swap `from` and `to`.")
+        initial = rank(field, self.stored(field, ""))
+        return (
+            all_of(*(compare(field.name, sign, end) for sign, end in ((">=", low), ("<=", high)) if end is not None)),
+            (low is None or initial >= rank(field, low)) and (high is None or initial <= rank(field, high)),
+        )
+
+    def _opens_within_a_year(self, field: Field, first: str, last: str) -> bool:
+        days = (date.fromordinal(self.today.toordinal() + ahead) for ahead in range(1, 366))
+        moves = is_moving(first) or is_moving(last)
+        return moves and any(stored(field, first, day) <= stored(field, last, day) for day in days)
+
+    def _fiscal_years(self, field: Field, years: Years) -> Condition:
+        if field.kind is not Kind.DATE and (field.kind, field.length) != (Kind.TEXT, 4):
+            raise NexusError(
+                f"{field.name} is neither a year nor a date.", "Put fiscal years on a field such as GJAHR or BUDAT."
+            )
+        if field.kind is Kind.TEXT and not years.moves:
+            return self._within(field, years, FiscalYearVariant(""))
+        companies: dict[Condition, list[str]] = {}
+        for code, variant in self.customizing.variant_names.items():
+            if not self.company_codes or code in self.company_codes:
+                companies.setdefault(self._within(field, years, self.customizing.variant(variant)), []).append(code)
+        company_field = next((name for name in _COMPANY_FIELDS if name in self.table.layout.names), None)
+        if len(companies) < 2 or company_field is None:
+            return any_of(*companies or [self._within(field, years, FiscalYearVariant(""))])
+        # The largest group goes unnamed, which keeps the condition short where there are thousands of codes.
+        usual = max(companies, key=lambda condition: len(companies[condition]))
+        others = {condition: codes for condition, codes in companies.items() if condition != usual}
+        named = conditions.one_of(company_field, [code for codes in others.values() for code in codes])
+        return any_of(
+            all_of(negated(named), usual),
+            *(all_of(conditions.one_of(company_field, codes), condition) for condition, codes in others.items()),
+        )
+
+    def _within(self, field: Field, years: Years, variant: FiscalYearVariant) -> Condition:
+        first, last = years.between(variant.year_of(self.today) if years.moves else 0)
+        if field.kind is Kind.TEXT:
+            return conditions.between(field.name, f"{first:04}", f"{last:04}")
+        start = compare(field.name, ">=", f"{variant.first_day(first):%Y%m%d}") if years.low else ()
+        end = compare(field.name, "<=", f"{variant.last_day(last):%Y%m%d}") if years.high else ()
+        return all_of(start or compare(field.name, ">", NO_DATE), end)
 
 
 def _like(field: Field, pattern: str) -> Condition:
-    sql = conditions.like_itself(_capitalised(field, pattern)).replace("*", "%").replace("+", "_")
+    sql = conditions.like_itself(capitalised(field, pattern)).replace("*", "%").replace("+", "_")
     if field.kind is not Kind.TEXT or not conditions.is_spellable(sql):
         raise NexusError(
             f'The pattern "{pattern}" cannot be used on {field.name}.',
             "Patterns suit text fields, and hold up to 70 characters; use `from` and `to` otherwise.",
         )
     return conditions.like(field.name, sql)
-
-
-def _capitalised(field: Field, value: str) -> str:
-    if field.mixed_case or field.source_type != "CHAR" or len(value.upper()) != len(value):
-        return value
-    return value.upper()
-
-
-def _stored(field: Field, text: str) -> str:
-    convert, form = _CONVERSIONS.get(field.kind, (_text, ""))
-    try:
-        value = convert(field, text.rstrip(" "))
-        if conditions.is_spellable(value):
-            return value
-    except ValueError:
-        pass
-    digits = "digits" if field.is_number or field.source_type == "NUMC" else "characters"
-    form = form or f"up to {min(field.length, conditions.LINE_LENGTH - 2)} {digits}"
-    raise NexusError(f'"{text}" does not fit {field.name}, a {field.source_type} {field.length}.', f"Give {form}.")
-
-
-def _text(field: Field, text: str) -> str:
-    all_digits = text.isascii() and text.isdigit()
-    if conditions.units(text) > field.length or (field.source_type == "NUMC" and text and not all_digits):
-        raise ValueError
-    if field.source_type == "NUMC" or (all_digits and field.conversion == "ALPHA"):
-        return text.zfill(field.length)
-    if all_digits and field.conversion == "MATN1":
-        return text.zfill(min(field.length, _MATERIAL_DIGITS))
-    return text
-
-
-def _date(field: Field, text: str) -> str:
-    return _NO_DATE if not text.strip("0-") else date.fromisoformat(text).isoformat().replace("-", "")
-
-
-def _time(field: Field, text: str) -> str:
-    if text.replace(":", "") in ("2400", "240000"):
-        return "240000"
-    if not re.fullmatch(r"(\d?\d:\d\d(:\d\d)?|\d{6})?", text):
-        raise ValueError
-    return time.fromisoformat(re.sub(r"^\d:", r"0\g<0>", text) or "00:00").strftime("%H%M%S")
-
-
-def _number(field: Field, text: str) -> str:
-    whole, _, fraction = (text or "0").partition(".")
-    # Beyond the field's decimals, the 1.000 of a German writer would be read as one.
-    if not re.fullmatch(r"-?[0-9]+(\.[0-9]+)?", text or "0") or len(fraction) > field.decimals:
-        raise ValueError
-    unscaled = int(Decimal(whole + fraction.ljust(field.decimals, "0")))
-    lowest, highest = number_limits(field)
-    if not lowest <= unscaled <= highest:
-        raise ValueError
-    return number_text(field, unscaled)
-
-
-def _bytes(field: Field, text: str) -> str:
-    if text and len(bytes.fromhex(text)) != field.length:
-        raise ValueError
-    return bytes.fromhex(text).hex().upper().ljust(2 * field.length, "0")
-
-
-_CONVERSIONS = {
-    Kind.DATE: (_date, "a date as 2024-12-31"),
-    Kind.TIME: (_time, "a time as 17:30:00"),
-    Kind.DECIMAL: (_number, "a number as -1234.5, within the field's digits and decimals"),
-    Kind.INTEGER: (_number, "a whole number that the field can hold"),
-    Kind.BINARY: (_bytes, "all of its bytes in hex"),
-}

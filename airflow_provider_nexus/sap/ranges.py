@@ -39,6 +39,8 @@ class KeyRange:
     also: Condition = ()
     bands: dict[str, tuple[bool, int]] = field(default_factory=dict)
     """Sign and lost digits of the overflowing key fields that `also` holds to one band."""
+    span: tuple[int, int] | None = None
+    """Which of a list of wanted keys `also` asks for."""
 
     @property
     def condition(self) -> Condition:

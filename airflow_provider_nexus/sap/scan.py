@@ -66,6 +66,17 @@ class TableScan:
     def unread(self) -> list[KeyRange]:
         return [stretch.range for stretch in (*self._taken, *reversed(self._waiting))]
 
+    @property
+    def page_rows(self) -> int:
+        return self._size.limit
+
+    @property
+    def slots(self) -> int:
+        return self._size.slots
+
+    def add(self, key_range: KeyRange, *, size_unknown: bool) -> None:
+        self._waiting.append(Stretch(key_range, size_unknown=size_unknown))
+
     def take(self) -> Stretch:
         self._taken.append(self._waiting.pop())
         return self._taken[-1]

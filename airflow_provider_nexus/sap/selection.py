@@ -1,19 +1,16 @@
 """A package's entry for a table, held against the dictionary: which fields, which key, which rows."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, replace
+from functools import cached_property
 
-from airflow_provider_nexus.sap.conditions import Condition, all_of
+from airflow_provider_nexus.sap.conditions import Condition
 from airflow_provider_nexus.sap.dictionary import UNBOUNDED_TYPES, SapTable
-from airflow_provider_nexus.sap.filters import condition_of
 from airflow_provider_nexus.sap.read_functions import CLASSIC_WIDTH
-from airflow_provider_nexus.tables.errors import NexusError, collecting, did_you_mean, located_at, raise_all
+from airflow_provider_nexus.tables.errors import NexusError, collecting, located_at, raise_all
 from airflow_provider_nexus.tables.layout import Field, Kind, Layout
 from airflow_provider_nexus.workspace.package import TableRequest
 
-_HASH_ELEMENTS = ("XUCODE", "PWD_SHA1", "PWD_HASH_STRING")
-_HASH_FIELDS = ("BCODE", "PASSCODE", "PWDSALTEDHASH", "OCOD1", "OCOD2", "OCOD3", "OCOD4", "OCOD5")
-_HASH_TABLES = ("USR02", "USH02", "USRPWDHISTORY", "USH02_ARC_TMP", "VUSER001", "VUSR02_PWD")
 _ROOM_BESIDE_KEY = 128
 
 
@@ -23,6 +20,8 @@ class Selection:
     table: SapTable
     key: tuple[str, ...]
     condition: Condition
+    helpers: tuple[str, ...] = ()
+    """Fields that are read to find rows by, also where they do not land."""
 
     @property
     def name(self) -> str:
@@ -36,17 +35,25 @@ class Selection:
             return ()
         return tuple(name for name in self.table.layout.names if name in (*stated, self.table.client_field))
 
-    @property
+    @cached_property
     def layout(self) -> Layout:
-        wanted = self.request.wanted
+        """All that is read."""
+        names = {*self.landed_names, *self.helpers}
+        return Layout(self.name, tuple(field for field in self.table.layout.fields if field.name in names), self.key)
+
+    @cached_property
+    def landed_names(self) -> list[str]:
         always = {*self.key, *self.stated_key, self.table.client_field}
-        fields = tuple(
-            field
+        return [
+            field.name
             for field in self.table.layout.fields
-            if field.name in always
-            or (self._is_allowed(field) and (wanted.fields is None or field.name in wanted.fields))
-        )
-        return Layout(self.name, fields, self.key)
+            if field.name in always or (self._is_allowed(field) and self.request.wanted.reads(field.name))
+        ]
+
+    def only(self, names: Iterable[str]) -> "Selection":
+        """The key, and these fields."""
+        wanted = self.request.wanted.model_copy(update={"fields": [], "optional_fields": []})
+        return replace(self, request=self.request.model_copy(update={"wanted": wanted}), helpers=tuple(names))
 
     def with_key(self, key: tuple[str, ...]) -> "Selection":
         return replace(self, key=key)
@@ -65,7 +72,7 @@ class Selection:
         return self.with_key(tuple(name for name in self.table.layout.names if name in key))
 
     def _is_allowed(self, field: Field) -> bool:
-        return field.name not in self.request.wanted.exclude and not _is_password_hash(self.name, field)
+        return field.name not in self.request.wanted.exclude and not self.table.is_password_hash(field)
 
 
 def is_comparable(field: Field) -> bool:
@@ -73,38 +80,23 @@ def is_comparable(field: Field) -> bool:
 
 
 def select(request: TableRequest, table: SapTable) -> Selection:
+    """Of all rows."""
     selection = Selection(request, table, (), ())
     errors: list[NexusError] = []
-    parts = []
     for key, _, name in request.wanted.named_fields():
-        with collecting(errors), located_at(request.place(key, name)):
-            field = _named_field(selection, key, name)
-            if key == "where":
-                parts.append(condition_of(field, request.wanted.where[name], may_be_null=table.may_be_null(name)))
+        if name in table.layout.names or key in ("fields", "key") or name not in request.wanted.optional_fields:
+            with collecting(errors), located_at(request.place(key, name)):
+                _require_usable(selection, key, name)
     raise_all(errors)
-    return Selection(request, table, selection.stated_key, all_of(*parts))
+    return selection.with_key(selection.stated_key)
 
 
-def _named_field(selection: Selection, key: str, name: str) -> Field:
-    layout = selection.table.layout
-    if name not in layout.names:
-        raise NexusError(
-            f"{layout.table} has no field {name}.",
-            f"{did_you_mean(name, layout.names)}Check the name in transaction SE11, or remove it.",
-        )
-    field = layout.field(name)
-    if key in ("fields", "key", "where") and _is_password_hash(layout.table, field):
-        raise NexusError(f"{layout.table}-{name} holds password hashes, which are never read.", "Remove it.")
-    if key == "exclude" and name in (*selection.stated_key, selection.table.client_field):
-        raise NexusError(f"{name} is part of the key of {layout.table}, which is always read.", "Remove it here.")
-    if key == "where" and name == selection.table.client_field:
-        raise NexusError(f"{name} is the client, which the logon chooses.", "Use `clients` on the Task's system.")
+def _require_usable(selection: Selection, key: str, name: str) -> None:
+    table = selection.table
+    field = table.readable(name) if key in ("fields", "optional_fields", "key") else table.named(name)
+    if key == "exclude" and name in (*selection.stated_key, table.client_field):
+        raise NexusError(f"{name} is part of the key of {selection.name}, which is always read.", "Remove it here.")
     if key == "key" and not is_comparable(field):
         raise NexusError(f"{name}, a {field.source_type}, cannot be part of a key.", "Remove it here.")
     if key == "as_text" and field.kind not in (Kind.DATE, Kind.TIME):
         raise NexusError(f"`as_text` is for dates and times, and {name} is neither.", "Remove it here.")
-    return field
-
-
-def _is_password_hash(table: str, field: Field) -> bool:
-    return field.data_element in _HASH_ELEMENTS or (table in _HASH_TABLES and field.name in _HASH_FIELDS)

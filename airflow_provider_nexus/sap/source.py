@@ -1,14 +1,23 @@
 """One SAP system as a source of tables."""
 
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from datetime import UTC, datetime
+from functools import partial
+from typing import Any
 
 import pyarrow as pa
+import pyarrow.compute as pc
 
 from airflow_provider_nexus.sap.access import Access
 from airflow_provider_nexus.sap.access_choice import choose_access
+from airflow_provider_nexus.sap.conditions import all_of
+from airflow_provider_nexus.sap.customizing import Customizing
 from airflow_provider_nexus.sap.decoding import Page, decode, decoded_layout
-from airflow_provider_nexus.sap.dictionary import describe
+from airflow_provider_nexus.sap.dictionary import NoSuchTable, SapTable, describe
+from airflow_provider_nexus.sap.filters import Conditions
+from airflow_provider_nexus.sap.key_lists import asking_for
+from airflow_provider_nexus.sap.overflow import overflowed
 from airflow_provider_nexus.sap.range_reader import KeyNotUnique
 from airflow_provider_nexus.sap.ranges import KeyRange
 from airflow_provider_nexus.sap.read_functions import ReadFunctions
@@ -16,6 +25,7 @@ from airflow_provider_nexus.sap.scan import TableScan
 from airflow_provider_nexus.sap.selection import Selection, select
 from airflow_provider_nexus.sap.session import Session, Sessions
 from airflow_provider_nexus.tables.errors import NexusError, located_at
+from airflow_provider_nexus.tables.layout import Layout
 from airflow_provider_nexus.workspace.package import PackageTable, TableRequest
 from airflow_provider_nexus.workspace.settings import ALL_CLIENTS, DEFAULT_PAGE_ROWS
 from airflow_provider_nexus.workspace.task import Trim
@@ -35,26 +45,78 @@ class SapSource:
         self.session = sessions.all[0]
         self._page_rows = page_rows
         self._functions = ReadFunctions(sessions.connection.read_function)
+        self._described: dict[str, SapTable] = {}
+        self._unknown: set[str] = set()
+        self._customizing: dict[str, Customizing] = {}
 
     def clients(self, wanted: Sequence[str] | None) -> list[str]:
         if wanted != [ALL_CLIENTS]:
             clients = list(wanted or [self.sessions.connection.client])
         else:
-            table = self.prepare(TableRequest(table="T000", wanted=PackageTable(fields=[])))
-            listed = {client for page in self.pages(table) for client in page.rows["MANDT"].to_pylist()}
+            listed = {row["MANDT"] for row in self.rows(self.session.client, "T000", [])}
             clients = sorted(listed.difference(_SAPS_OWN_CLIENTS) | {self.sessions.connection.client})
         self.session.client = clients[0]
         return clients
 
-    def prepare(self, request: TableRequest, key: Sequence[str] | None = None) -> ReadableTable:
-        """Finds every fault that the dictionary can show. `key` is one that an earlier try settled on."""
+    def describe(self, table: str, session: Session | None = None) -> SapTable:
+        if table not in self._described:
+            self._described[table] = describe(session or self.session, table)
+        return self._described[table]
+
+    def layout_if_any(self, session: Session, table: str) -> Layout | None:
+        if table not in self._unknown:
+            try:
+                return self.describe(table, session).layout
+            except NoSuchTable:
+                self._unknown.add(table)
+        return None
+
+    def customizing(self, client: str) -> Customizing:
+        """It reads on the first session, so ask it before the slots start."""
+        return self._customizing.setdefault(client, Customizing(partial(self.rows, client)))
+
+    def rows(self, client: str, table: str, fields: Sequence[str]) -> list[dict[str, Any]]:
+        """All of a small table."""
+        before, self.session.client = self.session.client, client
+        try:
+            readable = self.prepare(TableRequest(table=table, wanted=PackageTable(fields=list(fields))))
+            return [row for page in self.pages(readable) for row in page.rows.to_pylist()]
+        finally:
+            self.session.client = before
+
+    def select(self, request: TableRequest) -> Selection:
         with located_at(request.place()):
-            selection = select(request, describe(self.session, request.table))
-            if key is not None:
-                selection = selection.with_key(tuple(name for name in key if name in selection.table.layout.names))
-            elif not selection.key and request.wanted.key is None and request.wanted.fields is None:
-                selection = selection.widened()
-            return ReadableTable(selection, choose_access(self.session, self._functions, selection))
+            selection = select(request, self.describe(request.table))
+        is_open = not selection.key and request.wanted.key is None and request.wanted.fields is None
+        return selection.widened() if is_open else selection
+
+    def readable(self, session: Session, selection: Selection) -> ReadableTable:
+        """Finds every fault that the dictionary can show."""
+        with located_at(selection.request.place()):
+            return ReadableTable(selection, choose_access(session, self._functions, selection))
+
+    def prepare(self, request: TableRequest) -> ReadableTable:
+        """The table under the request's own filters, as of today."""
+        selection = self.select(request)
+        conditions = Conditions(selection.table, self.customizing(self.session.client), datetime.now(UTC).date())
+        condition = conditions.of(request.wanted.where.bound({}), partial(request.place, "where"))
+        return self.readable(self.session, replace(selection, condition=condition))
+
+    def some_rows(self, table: ReadableTable, limit: int) -> pa.Table:
+        """Whichever SAP finds first, so that it need not go through the table."""
+        selection, key = table.selection, table.selection.key
+        first = table.access.fetch(self.session, table.access.slices[0], selection.condition, limit)
+        fields = [field for field in selection.layout.fields if field.name in key and field.source_type != "CLNT"]
+        overflows = any(pc.any(overflowed(first[f.name])).as_py() for f in table.access.slices[0] if f.is_number)
+        if len(table.access.slices) == 1 and not overflows:
+            return decode(first, selection, "end").rows
+        if fields and len(first) and not any(field.is_number for field in fields):
+            keys = first.sort_by([(field.name, "ascending") for field in fields])
+            selection = replace(
+                selection,
+                condition=all_of(selection.condition, asking_for(fields, keys, selection.table.may_be_null)[0]),
+            )
+        return next(self.pages(replace(table, selection=selection))).rows.slice(0, limit)
 
     def with_other_key(self, session: Session, table: ReadableTable, *, needs_key: bool) -> ReadableTable:
         """For a table whose key has proved not unique: a wider key, or else none."""
@@ -71,7 +133,7 @@ class SapSource:
                     f"Several rows of {selection.name} have the same {', '.join(selection.key)}.",
                     "Add `key: [...]` with fields that tell them apart.",
                 )
-            return ReadableTable(selection, choose_access(session, self._functions, selection))
+            return self.readable(session, selection)
 
     def whole(self, table: ReadableTable, clients: Sequence[str]) -> list[KeyRange]:
         return [KeyRange(client) for client in (clients if table.selection.table.client_field else clients[:1])]

@@ -10,6 +10,7 @@ class Kind(StrEnum):
     TEXT = "text"
     DATE = "date"
     TIME = "time"
+    TIMESTAMP = "timestamp"
     DECIMAL = "decimal"
     INTEGER = "integer"
     FLOAT = "float"
@@ -47,6 +48,7 @@ _ARROW_TYPES = {
     Kind.TEXT: pa.string(),
     Kind.DATE: pa.date32(),
     Kind.TIME: pa.time64("us"),
+    Kind.TIMESTAMP: pa.timestamp("us"),
     Kind.FLOAT: pa.float64(),
     Kind.BINARY: pa.binary(),
 }

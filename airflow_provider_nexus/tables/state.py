@@ -1,24 +1,87 @@
-"""What a destination remembers of a Task's last load."""
+"""What a destination remembers of a Task's loads."""
 
+from collections.abc import Collection
+from datetime import date, datetime
+
+from pydantic import BaseModel
+
+from airflow_provider_nexus.tables.layout import Layout
 from airflow_provider_nexus.tables.stored import Record
+
+
+class TableForm(BaseModel):
+    """Fingerprints of the settings that decide how a value lands."""
+
+    shape: str
+    masking: str
+    """`none`, or the mode and a fingerprint of the secret."""
+    catalogue: str
+
+
+class TableState(BaseModel):
+    layout: Layout
+    """As this system's rows land."""
+    is_stored: bool
+    sap_key: tuple[str, ...]
+    masked: list[str]
+    form: TableForm
+    wanted: str
+    """A fingerprint of the rows that were asked for, with the filters as written."""
+    as_of: date
+    """The day that moving filters counted from."""
+    watermarks: dict[str, str] = {}
+    """By client and field. Empty where the field has no values yet."""
+    read_at: datetime
+    """When the table was last read in full."""
+    compared_at: datetime
+    is_current: bool = True
+    """False once a run has passed it over, so that it may have missed changes."""
+    keeps_rows: bool = False
+    """Whether it may hold rows that SAP no longer has."""
+
+
+class SystemState(BaseModel):
+    extract_id: str
+    system_id: str
+    clients: list[str]
+    variant: str
+    tables: dict[str, TableState]
+    """By SAP's name."""
 
 
 class RunState(Record):
     run_id: str
-    keys: dict[str, list[str]]
-    """The key of each table that was loaded."""
     masking: str
-    """`none`, or the mode and a fingerprint of the secret."""
-    masked_fields: list[str]
-    """As TABLE.FIELD."""
-    sources: dict[str, str]
-    """For each system, the SAP system id and the clients that were read."""
+    systems: dict[str, SystemState]
+    layouts: dict[str, Layout]
+    """The tables as they stand, with the fields of all systems."""
+
+    @property
+    def masked_fields(self) -> set[tuple[str, str]]:
+        tables = (table for system in self.systems.values() for table in system.tables.values() if table.is_stored)
+        return {(table.layout.table, name) for table in tables for name in table.masked}
+
+    def with_only(self, present: Collection[str]) -> "RunState":
+        """Without the tables that someone has dropped. `present` has their names in upper case."""
+        systems = {}
+        for name, system in self.systems.items():
+            kept = {n: t for n, t in system.tables.items() if t.layout.table.upper() in present or not t.is_stored}
+            systems[name] = system.model_copy(update={"tables": kept})
+        layouts = {name: layout for name, layout in self.layouts.items() if name.upper() in present}
+        return self.model_copy(update={"systems": systems, "layouts": layouts})
 
     def hides_more_than(self, earlier: "RunState") -> bool:
         """Whether the earlier load stored values that this one no longer wants on disk."""
-        newly_masked = set(self.masked_fields) - set(earlier.masked_fields)
         return self.masking != "none" and (
             self.masking != earlier.masking
-            or any(field.partition(".")[0] in earlier.keys for field in newly_masked)
-            or not earlier.keys.keys() <= self.keys.keys()
+            or any(table in earlier.layouts for table, _ in self.masked_fields - earlier.masked_fields)
+            or self._catalogues != earlier._catalogues
+            or any(
+                name not in self.layouts or not set(layout.names) <= set(self.layouts[name].names)
+                for name, layout in earlier.layouts.items()
+            )
         )
+
+    @property
+    def _catalogues(self) -> set[str]:
+        return {table.form.catalogue for system in self.systems.values() for table in system.tables.values()}

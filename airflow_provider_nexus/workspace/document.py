@@ -76,6 +76,11 @@ def parse_document(name: str, content: bytes) -> Document:
         ) from None
 
 
+def typed_in(name: str, text: str) -> Any:
+    """A value from a command or a form: plain text, or a list or mapping as a file would have it."""
+    return parse_document(name, text.encode()).data if text.lstrip()[:1] in ("[", "{") else text
+
+
 def _folded(address: Address) -> Address:
     return tuple(step.upper() if isinstance(step, str) else step for step in address)
 

@@ -4,13 +4,16 @@ from collections.abc import Iterable
 from functools import cached_property
 from pathlib import Path
 
+from airflow_provider_nexus.content import built_in_packages
 from airflow_provider_nexus.tables.errors import NexusError, collecting, did_you_mean, raise_all
 from airflow_provider_nexus.workspace.document import Document, read_document
-from airflow_provider_nexus.workspace.package import Package, TableRequest
+from airflow_provider_nexus.workspace.merging import merged_tables
+from airflow_provider_nexus.workspace.package_file import PackageFile
 from airflow_provider_nexus.workspace.resolved import ResolvedTask
-from airflow_provider_nexus.workspace.rules import check_across_tasks, check_task
-from airflow_provider_nexus.workspace.settings import Location, Settings
+from airflow_provider_nexus.workspace.rules import check_across_tasks, check_task, check_variants
+from airflow_provider_nexus.workspace.settings import Location, Settings, System
 from airflow_provider_nexus.workspace.task import Task
+from airflow_provider_nexus.workspace.task_parameters import declared_parameters, parameter_values
 from airflow_provider_nexus.workspace.validation import validated
 from airflow_provider_nexus.workspace.values import NAME
 
@@ -22,7 +25,7 @@ class Workspace:
 
     def __init__(self, root: str | Path) -> None:
         self.root = Path(root).expanduser().resolve()
-        self._packages: dict[str, list[TableRequest]] = {}
+        self._packages: dict[str, PackageFile] = {}
 
     @cached_property
     def document(self) -> Document:
@@ -56,26 +59,31 @@ class Workspace:
     def store(self) -> Location:
         return self._located(self.settings.store)
 
+    def system(self, name: str) -> System:
+        require_known("system", name, self.settings.systems, SETTINGS_FILE, place="")
+        return self.settings.systems[name]
+
     def task(self, name: str) -> ResolvedTask:
         settings = self.settings
-        _require_known("Task", name, self.task_files, "tasks/", place="")
+        require_known("Task", name, self.task_files, "tasks/", place="")
         document = self._read(self.task_files[name])
         task = validated(Task, document)
         errors: list[NexusError] = []
         for system in task.systems:
             with collecting(errors):
                 place = document.place("systems", system)
-                _require_known("system", system, settings.systems, SETTINGS_FILE, place)
+                require_known("system", system, settings.systems, SETTINGS_FILE, place)
         with collecting(errors):
             place = document.place("destination")
-            _require_known("destination", task.destination, settings.destinations, SETTINGS_FILE, place)
-        tables: list[TableRequest] = []
+            require_known("destination", task.destination, settings.destinations, SETTINGS_FILE, place)
         for package in task.packages:
             with collecting(errors):
-                place = document.place("packages", package)
-                _require_known("package", package, self.package_files, "packages/", place)
-                tables += self.package(package)
+                known = [*self.package_files, *built_in_packages()]
+                require_known("package", package, known, "packages/", document.place("packages", package))
+                check_variants(self.package(package), task, document)
         raise_all(errors)
+        entries = [entry for package, use in task.packages.items() for entry in self.package(package).entries(use)]
+        declared = declared_parameters([self.package(package) for package in task.packages], task)
 
         destination = settings.destinations[task.destination]
         resolved = ResolvedTask(
@@ -86,9 +94,12 @@ class Workspace:
             destination=destination.model_copy(update={"path": self._absolute(destination.path)}),
             store=self.store,
             exports=self._located(settings.exports),
-            tables=_each_once(tables),
+            personal=settings.personal,
+            tables=merged_tables(entries, task),
+            declared=declared,
+            parameters=parameter_values(declared, task, document),
             places={
-                **{key: document.place(key) for key in ("masking", "schema", "client_in_key", "exports")},
+                **{key: document.place(key) for key in ("masking", "schema", "client_in_key", "exports", "parameters")},
                 **{f"systems.{system}": self.document.place("systems", system) for system in task.systems},
                 **{f"{key} folder": self.document.place(key) for key in ("store", "exports", "data_dir")},
                 "destination": self.document.place("destinations", task.destination),
@@ -97,23 +108,13 @@ class Workspace:
         check_task(resolved, document)
         return resolved
 
-    def package(self, name: str) -> list[TableRequest]:
+    def package(self, name: str) -> PackageFile:
+        """The workspace's own, or else the built-in one."""
         if name not in self._packages:
-            document = self._read(self.package_files[name])
-            self._packages[name] = [
-                TableRequest(
-                    table=table,
-                    wanted=wanted,
-                    places={
-                        "": document.place("tables", table),
-                        **{
-                            f"{key}.{field}": document.place("tables", table, key, step)
-                            for key, step, field in wanted.named_fields()
-                        },
-                    },
-                )
-                for table, wanted in validated(Package, document).tables.items()
-            ]
+            if name in self.package_files:
+                self._packages[name] = PackageFile.read(name, self._read(self.package_files[name]))
+            else:
+                self._packages[name] = PackageFile.built_in(name)
         return self._packages[name]
 
     def check(self) -> tuple[list[ResolvedTask], list[NexusError]]:
@@ -158,22 +159,9 @@ class Workspace:
         return location if location.is_url else Location(path=self._absolute(location.path))
 
 
-def _require_known(what: str, name: str, known: Iterable[str], home: str, place: str) -> None:
+def require_known(what: str, name: str, known: Iterable[str], home: str, place: str) -> None:
     if name not in known:
         choices = f"Name one of: {', '.join(list(known)[:20])}; or add" if known else "Add"
         raise NexusError(
             f'There is no {what} "{name}" in {home}.', f"{did_you_mean(name, known)}{choices} it there.", place=place
         )
-
-
-def _each_once(requests: list[TableRequest]) -> list[TableRequest]:
-    by_name: dict[str, TableRequest] = {}
-    for request in requests:
-        first = by_name.setdefault(request.landed_name.upper(), request)
-        if (first.table, first.wanted) != (request.table, request.wanted):
-            raise NexusError(
-                f"This and {first.place()} would both land as table {request.landed_name}.",
-                "Make the two entries equal, or give one of them an `alias`.",
-                place=request.place(),
-            )
-    return list(by_name.values())

@@ -1,47 +1,52 @@
 """`packages/*.yaml`: the tables, fields and rows that a Task wants."""
 
-from typing import Any, Self
+from collections.abc import Mapping
+from typing import Annotated, Any, Literal, Self
 
-from pydantic import Field, model_validator
+from pydantic import BaseModel, BeforeValidator, ConfigDict, Field, ValidationError, model_validator
 
-from airflow_provider_nexus.workspace.values import ByName, Model, Name, OneOrMore, SapName, refusal
+from airflow_provider_nexus.tables.errors import NexusError
+from airflow_provider_nexus.workspace.filters import Where
+from airflow_provider_nexus.workspace.parameters import Parameter, ParameterName, as_text
+from airflow_provider_nexus.workspace.validation import explained
+from airflow_provider_nexus.workspace.values import (
+    AnyCase,
+    ByName,
+    FieldPairs,
+    Model,
+    Name,
+    OneOrMore,
+    SapName,
+    refusal,
+)
+from airflow_provider_nexus.workspace.variants import OnMissing, VariantTable
 
-MAX_FILTER_VALUES = 1_000
+Mode = Literal["overwrite", "merge", "append", "layout_only"]
+
+FIELD_LISTS = ("fields", "optional_fields", "exclude", "key", "approximate", "as_text", "mask", "unmask")
 
 
-class Filter(Model):
-    """What a field must hold. The parts that are given must all be true."""
+class Dependency(Model):
+    table: SapName = Field(description="another table of this package")
+    fields: FieldPairs = Field(description="the fields to match, such as `[LIFNR]` or `{LIFNR: EMPFB}`")
+    """Each of this table's fields, with the parent's."""
 
-    one_of: OneOrMore[str] | None = Field(default=None, alias="in", min_length=1)
-    low: str | None = Field(default=None, alias="from")
-    high: str | None = Field(default=None, alias="to")
-    like: str | None = None
-    unless: "Filter | None" = Field(default=None, alias="not")
 
-    @model_validator(mode="before")
-    @classmethod
-    def _from_short_form(cls, value: Any) -> Any:
-        return {"in": value} if isinstance(value, str | list) else value
-
-    @model_validator(mode="before")
-    @classmethod
-    def _read_nothing_as_empty(cls, value: Any) -> Any:
-        # A forgotten value must not widen the filter, and `null` may be what the field holds.
-        if value is None or value == {} or (isinstance(value, dict) and None in value.values()):
-            raise refusal("This filter lacks a value.", 'Give one, or write "" for a blank field.')
-        return value
-
-    @property
-    def values(self) -> list[str]:
-        single = [value for value in (self.low, self.high, self.like) if value is not None]
-        return [*(self.one_of or []), *single, *(self.unless.values if self.unless else [])]
+def _one_or_more(value: Any) -> Any:
+    return [value] if isinstance(value, dict) else value
 
 
 class PackageTable(Model):
     fields: OneOrMore[SapName] | None = None
+    optional_fields: OneOrMore[SapName] = []
     exclude: OneOrMore[SapName] = []
-    where: dict[SapName, Filter] = {}
+    where: Where = Where()
+    depends_on: Annotated[list[Dependency], BeforeValidator(_one_or_more)] = []
     alias: Name | None = None
+    mode: AnyCase[Mode] | None = None
+    on_missing: OnMissing | None = None
+    store: bool = True
+    optional: bool = False
     key: OneOrMore[SapName] | None = None
     approximate: OneOrMore[SapName] = []
     as_text: OneOrMore[SapName] = []
@@ -54,38 +59,77 @@ class PackageTable(Model):
             raise refusal("A table takes `fields` or `exclude`, not both.", "Keep one.", at="exclude")
         if both := sorted(set(self.mask) & set(self.unmask)):
             raise refusal(f"{both[0]} is in both `mask` and `unmask`.", "Keep it in one.", at="unmask")
-        if sum(len(wanted.values) for wanted in self.where.values()) > MAX_FILTER_VALUES:
-            raise refusal(
-                f"These filters have more than {MAX_FILTER_VALUES:,} values, which SAP may refuse.",
-                "Use ranges (`from`, `to`) for some of them.",
-                at="where",
-            )
         return self
 
-    def named_fields(self) -> list[tuple[str, str | int, str]]:
-        """Each field that this entry names: its key, its step below that key, and its name."""
-        lists = ("fields", "exclude", "key", "approximate", "as_text", "mask", "unmask")
-        listed = [(key, at, name) for key in lists for at, name in enumerate(getattr(self, key) or [])]
-        return [*listed, *(("where", name, name) for name in self.where)]
+    def reads(self, field: str) -> bool:
+        if self.fields is None:
+            return field not in self.exclude
+        return field in self.fields or field in self.optional_fields
+
+    def named_fields(self) -> list[tuple[str, int, str]]:
+        """Each field that this entry lists: its key, its step below that key, and its name."""
+        return [(key, at, name) for key in FIELD_LISTS for at, name in enumerate(getattr(self, key) or [])]
 
 
 class Package(Model):
+    description: str = ""
+    parameters: dict[ParameterName, Parameter] = {}
     tables: ByName[dict[SapName, PackageTable]] = Field(
         min_length=1, description="the tables to read, such as `{T001: {}}`"
     )
+    variants: dict[Name, Annotated[dict[SapName, VariantTable], BeforeValidator(lambda value: value or {})]] = {}
 
 
-class TableRequest(Model):
-    """One table of a Task, with the places to name when SAP disagrees with it."""
+class Placed(BaseModel):
+    model_config = ConfigDict(frozen=True)
+
+    places: dict[str, str] = {}
+    """By `<key>.<field>`, and under "" for the whole."""
+
+    def place(self, key: str = "", field: str = "") -> str:
+        return self.places.get(f"{key}.{field}") or self.places.get(f"{key}.") or self.places.get("", "")
+
+
+class TableRequest(Placed):
+    """One table to read, with the places to name when SAP disagrees with it."""
 
     table: SapName
     wanted: PackageTable = PackageTable()
-    places: dict[str, str] = {}
-    """By `<key>.<field>`, and under "" for the table itself."""
 
     @property
     def landed_name(self) -> str:
         return self.wanted.alias or self.table
 
-    def place(self, key: str = "", field: str = "") -> str:
-        return self.places.get(f"{key}.{field}") or self.places.get("", "")
+
+def table_request(table: str, wanted: Mapping[str, Any]) -> TableRequest:
+    """From a program or a command, which have no file to name."""
+    try:
+        return TableRequest.model_validate({"table": table, "wanted": as_text(wanted)})
+    except ValidationError as failure:
+        raise NexusError(*explained(TableRequest, failure.errors()[0]), place=f"Table {table}") from None
+
+
+class Branch(Placed):
+    """The rows of a table that one package asks for, and how that package finds their changes."""
+
+    package: str
+    where: Where = Where()
+    depends_on: list[Dependency] = []
+    delta: VariantTable | None = None
+    """None where the package is read in full each time."""
+
+    @property
+    def filters(self) -> list[Where]:
+        return [self.where, *([self.delta.where, self.delta.watch] if self.delta else [])]
+
+
+class TaskTable(TableRequest):
+    """A table as all of a Task's packages want it. Its rows are those of any branch."""
+
+    branches: list[Branch]
+    mode: Mode
+    on_missing: OnMissing
+
+    @property
+    def parents(self) -> list[str]:
+        return list(dict.fromkeys(parent.table for branch in self.branches for parent in branch.depends_on))

@@ -1,7 +1,9 @@
 """A Task with everything that it refers to filled in: all that a run needs to know of the workspace."""
 
-from airflow_provider_nexus.workspace.package import TableRequest
-from airflow_provider_nexus.workspace.settings import DuckDbSettings, Location, System
+from airflow_provider_nexus.workspace.filters import Filter
+from airflow_provider_nexus.workspace.package import TaskTable
+from airflow_provider_nexus.workspace.parameters import Parameter
+from airflow_provider_nexus.workspace.settings import DuckDbSettings, Location, PersonalFields, System
 from airflow_provider_nexus.workspace.task import CsvExport, Task
 from airflow_provider_nexus.workspace.values import Model
 
@@ -14,7 +16,11 @@ class ResolvedTask(Model):
     destination: DuckDbSettings
     store: Location
     exports: Location
-    tables: list[TableRequest]
+    personal: PersonalFields
+    tables: list[TaskTable]
+    declared: dict[str, Parameter]
+    parameters: dict[str, dict[str, Filter]]
+    """The values, by system and name."""
     places: dict[str, str]
     """File and line of the settings that a run may find fault with."""
 
@@ -25,6 +31,26 @@ class ResolvedTask(Model):
     @property
     def schema_name(self) -> str:
         return self.task.schema_name or self.name
+
+    @property
+    def landed_tables(self) -> list[TaskTable]:
+        return [table for table in self.tables if table.wanted.store]
+
+    @property
+    def used_parameters(self) -> set[str]:
+        branches = [branch for table in self.tables for branch in table.branches]
+        return {name for branch in branches for where in branch.filters for name in where.parameters}
+
+    @property
+    def has_several_systems(self) -> bool:
+        return len(self.systems) > 1
+
+    def without_filters(self) -> "ResolvedTask":
+        """And without the parameters' values, since both may name people."""
+        systems = {name: use.model_copy(update={"parameters": {}}) for name, use in self.task.systems.items()}
+        task = self.task.model_copy(update={"parameters": {}, "systems": systems})
+        tables = [table.model_copy(update={"branches": []}) for table in self.tables]
+        return self.model_copy(update={"task": task, "tables": tables, "declared": {}, "parameters": {}})
 
     def clients(self, system: str) -> list[str] | None:
         return self.task.systems[system].clients or self.systems[system].clients
@@ -39,7 +65,7 @@ class ResolvedTask(Model):
             request.landed_name: aliases.get(request.landed_name.upper())
             or aliases.get(request.table)
             or request.landed_name.replace("/", "_")
-            for request in self.tables
+            for request in self.landed_tables
         }
 
 

@@ -1,18 +1,44 @@
 """Rules that span several files of a workspace."""
 
-import re
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
+from typing import get_args
 
 from airflow_provider_nexus.tables.errors import NexusError, did_you_mean, raise_all
 from airflow_provider_nexus.workspace.document import Document
+from airflow_provider_nexus.workspace.filters import MAX_FILTER_VALUES, Filter
+from airflow_provider_nexus.workspace.package import TaskTable
+from airflow_provider_nexus.workspace.package_file import PackageFile
 from airflow_provider_nexus.workspace.resolved import ResolvedTask
-from airflow_provider_nexus.workspace.settings import ALL_CLIENTS
-
-_PARAMETER = re.compile(r"\$[a-z][a-z0-9_]*")
+from airflow_provider_nexus.workspace.settings import ALL_CLIENTS, Masking
+from airflow_provider_nexus.workspace.task import Task
+from airflow_provider_nexus.workspace.variants import FULL
 
 
 def check_task(resolved: ResolvedTask, document: Document) -> None:
-    raise_all([*_system_faults(resolved, document), *_table_faults(resolved), *_export_faults(resolved, document)])
+    raise_all([fault for find in (_system_faults, _table_faults, _export_faults) for fault in find(resolved, document)])
+
+
+def check_variants(file: PackageFile, task: Task, document: Document) -> None:
+    use, variants = task.packages[file.name], file.package.variants
+    for key, name in (("initial", use.initial), ("delta", use.delta)):
+        if name not in (None, FULL, *variants):
+            raise NexusError(
+                f'Package "{file.name}" has no variant "{name}".',
+                f"{did_you_mean(name or '', variants)}Name one of: {', '.join([FULL, *variants])}.",
+                place=document.place("packages", file.name, key),
+            )
+    if any(table.needs_earlier_run for table in variants.get(use.initial, {}).values()):
+        raise NexusError(
+            f'The variant "{use.initial}" reads changes, so it cannot make a first load.',
+            f"Write `{{initial: {FULL}, delta: {use.initial}}}`.",
+            place=document.place("packages", file.name, "initial"),
+        )
+    if use.delta not in (None, FULL) and task.strategy != "merge":
+        raise NexusError(
+            f"A delta needs the data of earlier runs, which the strategy `{task.strategy}` does not keep.",
+            "Set `strategy: merge`, or remove `delta`.",
+            place=document.place("packages", file.name, "delta"),
+        )
 
 
 def check_across_tasks(tasks: list[ResolvedTask]) -> list[NexusError]:
@@ -29,7 +55,7 @@ def check_across_tasks(tasks: list[ResolvedTask]) -> list[NexusError]:
 
 
 def _claims(resolved: ResolvedTask) -> Iterator[tuple[str, str]]:
-    for request in resolved.tables:
+    for request in resolved.landed_tables:
         table = f"{resolved.schema_name}.{request.landed_name}"
         yield f"table {table} in {resolved.destination.path}", resolved.places["schema"]
     for export in resolved.task.exports:
@@ -39,8 +65,7 @@ def _claims(resolved: ResolvedTask) -> Iterator[tuple[str, str]]:
 
 
 def _system_faults(resolved: ResolvedTask, document: Document) -> Iterator[NexusError]:
-    if len(resolved.systems) > 1:
-        yield NexusError("A Task reads one system.", "Write a Task for each.", place=document.place("systems"))
+    strength = get_args(Masking).index
     for name, use in resolved.task.systems.items():
         allowed = resolved.systems[name].max_slots
         if use.slots > allowed:
@@ -48,6 +73,13 @@ def _system_faults(resolved: ResolvedTask, document: Document) -> Iterator[Nexus
                 f'{use.slots} slots asked of system "{name}", which allows {allowed}.',
                 "Lower `slots` here, or raise `max_slots` in nexus.yaml.",
                 place=document.place("systems", name, "slots"),
+            )
+        least = resolved.systems[name].min_masking
+        if strength(resolved.task.masking) < strength(least):
+            yield NexusError(
+                f'System "{name}" allows no masking below `{least}`.',
+                f"Set `masking: {least}`; the system's `min_masking` is at {resolved.places[f'systems.{name}']}.",
+                place=document.place("masking"),
             )
         clients = resolved.clients(name) or []
         if not resolved.task.client_in_key and (len(clients) > 1 or clients == [ALL_CLIENTS]):
@@ -58,23 +90,35 @@ def _system_faults(resolved: ResolvedTask, document: Document) -> Iterator[Nexus
             )
 
 
-def _table_faults(resolved: ResolvedTask) -> Iterator[NexusError]:
+def _table_faults(resolved: ResolvedTask, document: Document) -> Iterator[NexusError]:
+    if resolved.task.on_missing != "delete" and resolved.task.strategy != "merge":
+        yield NexusError(
+            f"The strategy `{resolved.task.strategy}` keeps no rows of earlier runs.",
+            "Set `strategy: merge`, or remove `on_missing`.",
+            place=document.place("on_missing"),
+        )
     for request in resolved.tables:
         if request.landed_name.upper().startswith("NEXUS_"):
             yield NexusError(
                 "Table names that start with NEXUS_ are reserved.", "Give another `alias`.", place=request.place()
             )
-        for field, wanted in request.wanted.where.items():
-            for value in filter(_PARAMETER.fullmatch, wanted.values):
-                yield NexusError(
-                    f'Task "{resolved.name}" has no parameter `{value}`.',
-                    "Write the values here.",
-                    place=request.place("where", field),
-                )
+        for values in resolved.parameters.values():
+            require_few_values(request, values)
+
+
+def require_few_values(table: TaskTable, parameters: Mapping[str, Filter]) -> None:
+    distinct = {branch.where.model_dump_json(): branch.where for branch in table.branches}
+    leaves = [wanted for where in distinct.values() for *_, wanted in where.bound(parameters).leaves()]
+    if sum(len(wanted.values) for wanted in leaves) > MAX_FILTER_VALUES:
+        raise NexusError(
+            f"The filters of {table.table} have more than {MAX_FILTER_VALUES:,} values, which SAP may refuse.",
+            "Use ranges (`from`, `to`) for some of them.",
+            place=table.place("where"),
+        )
 
 
 def _export_faults(resolved: ResolvedTask, document: Document) -> Iterator[NexusError]:
-    tables = {name for request in resolved.tables for name in (request.table, request.landed_name.upper())}
+    tables = {name for request in resolved.landed_tables for name in (request.table, request.landed_name.upper())}
     paths: dict[str, str] = {}
     for at, export in enumerate(resolved.task.exports):
         for table in export.aliases:

@@ -4,7 +4,7 @@ from typing import Annotated, Any, Literal
 
 from pydantic import BeforeValidator, Field, TypeAdapter, model_validator
 
-from airflow_provider_nexus.workspace.values import AnyCase, Client, Filled, Model, Name, OneOrMore
+from airflow_provider_nexus.workspace.values import AnyCase, Client, Filled, Model, Name, OneOrMore, SapName
 
 ALL_CLIENTS = "all"
 DEFAULT_PAGE_ROWS = 20_000
@@ -35,10 +35,23 @@ class Location(Model):
         return "://" in self.path
 
 
+Masking = Literal["none", "pseudonymize", "anonymize"]
+"""From the weakest to the strongest."""
+
+
+class PersonalFields(Model):
+    """What a workspace adds to the catalogue."""
+
+    data_elements: OneOrMore[SapName] = []
+    fields: OneOrMore[SapName] = []
+    tables: dict[SapName, OneOrMore[SapName]] = {}
+
+
 class System(Model):
     conn_id: Filled = Field(description="the id of an Airflow connection of type `sap`")
     max_slots: int = Field(default=1, ge=1, le=128)
     clients: Clients | None = None
+    min_masking: AnyCase[Masking] = "none"
     page_rows: int = Field(default=DEFAULT_PAGE_ROWS, ge=2, le=1_000_000)
 
 
@@ -57,6 +70,7 @@ class Settings(Model):
     destinations: dict[Name, DuckDbSettings] = Field(
         description="where data lands, such as `{warehouse: {type: duckdb, path: warehouse.duckdb}}`"
     )
+    personal: PersonalFields = PersonalFields()
 
 
 def pool_name(system: str) -> str:

@@ -4,10 +4,10 @@ from typing import Annotated, Any, Literal
 
 from pydantic import BeforeValidator, Field
 
-from airflow_provider_nexus.workspace.settings import Clients
+from airflow_provider_nexus.workspace.settings import Clients, Masking
 from airflow_provider_nexus.workspace.values import AnyCase, ByName, Filled, Model, Name, RelativePath, refusal
+from airflow_provider_nexus.workspace.variants import FULL, OnMissing
 
-Masking = Literal["none", "anonymize", "pseudonymize"]
 Trim = Literal["end", "both", "start", "none"]
 
 _DELIMITERS = {"comma": ",", "tab": "\t", "\\t": "\t", "pipe": "|", "hash": "#", "semicolon": ";"}
@@ -26,10 +26,12 @@ def _delimiter(value: Any) -> str:
 class SystemUse(Model):
     slots: int = Field(default=1, ge=1)
     clients: Clients | None = None
+    parameters: dict[str, Any] = {}
 
 
 class PackageUse(Model):
-    """A package is read in full on each run."""
+    initial: Name = FULL
+    delta: Name | None = None
 
 
 class CsvExport(Model):
@@ -47,11 +49,12 @@ class Task(Model):
     type: AnyCase[Literal["extraction"]] = Field(description="extraction")
     description: str = ""
     systems: ByName[dict[Name, SystemUse]] = Field(
-        min_length=1, description="the system to read, such as `{erp: {slots: 2}}`"
+        min_length=1, description="the systems to read, such as `{erp: {slots: 2}}`"
     )
     masking: AnyCase[Masking] = Field(description="none, anonymize or pseudonymize")
     destination: Name = Field(description="one of the destinations in nexus.yaml")
-    strategy: AnyCase[Literal["overwrite"]] = "overwrite"
+    strategy: AnyCase[Literal["overwrite", "merge"]] = "overwrite"
+    on_missing: OnMissing = "delete"
     schema_name: Name | None = Field(default=None, alias="schema")
     layout: AnyCase[Literal["sap_keys", "nexus_id"]] = "sap_keys"
     trim: AnyCase[Trim] = "end"
@@ -59,4 +62,5 @@ class Task(Model):
     packages: ByName[dict[Name, PackageUse]] = Field(
         min_length=1, description="the packages to read, such as `{invoices: {}}`"
     )
+    parameters: dict[str, Any] = {}
     exports: list[CsvExport] = []

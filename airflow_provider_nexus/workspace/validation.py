@@ -7,6 +7,7 @@ from pydantic_core import ErrorDetails
 
 from airflow_provider_nexus.tables.errors import NexusError, did_you_mean, raise_all
 from airflow_provider_nexus.workspace.document import Document
+from airflow_provider_nexus.workspace.filters import Filter, Where
 
 M = TypeVar("M", bound=BaseModel)
 
@@ -80,6 +81,8 @@ def _keys_at(model: type[BaseModel], address: tuple[str | int, ...]) -> dict[str
     for step in address:
         if (field := model.model_fields.get(str(step))) and (inner := _model_in(field.annotation)):
             model = inner
+        elif isinstance(step, str) and model is Where:
+            model = Filter
     return {field.alias or name: field.description for name, field in model.model_fields.items()}
 
 

@@ -5,7 +5,7 @@ from collections.abc import Callable
 from pathlib import PurePosixPath
 from typing import Annotated, Any, TypeVar
 
-from pydantic import AfterValidator, BaseModel, BeforeValidator, ConfigDict, model_validator
+from pydantic import AfterValidator, BaseModel, BeforeValidator, ConfigDict, Field, model_validator
 from pydantic_core import PydanticCustomError
 
 NAME = re.compile(r"[A-Za-z0-9_][A-Za-z0-9_-]{0,99}")
@@ -66,6 +66,14 @@ def _by_name(value: Any) -> Any:
     return value
 
 
+def _paired(value: Any) -> Any:
+    """`[A, B]` is short for `{A: A, B: B}`, and `[A, {B: C}]` for `{A: A, B: C}`."""
+    names = _listed(value)
+    if isinstance(names, list) and all(isinstance(name, str | dict) for name in names):
+        return {k: v for name in names for k, v in (name if isinstance(name, dict) else {name: name}).items()}
+    return value
+
+
 AnyCase = Annotated[T, BeforeValidator(_lower)]
 OneOrMore = Annotated[list[T], BeforeValidator(_listed)]
 ByName = Annotated[T, BeforeValidator(_by_name)]
@@ -82,6 +90,7 @@ SapName = Annotated[
     ),
     AfterValidator(str.upper),
 ]
+FieldPairs = Annotated[dict[SapName, SapName], BeforeValidator(_paired), Field(min_length=1)]
 Client = Annotated[
     str,
     AfterValidator(_matching(r"[0-9]{1,3}", "an SAP client", "Give three digits, such as 100.")),

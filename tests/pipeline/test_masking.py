@@ -93,7 +93,7 @@ def test_a_failed_extract_leaves_no_name_in_its_checkpoint_or_its_error(people):
     with pytest.raises(NexusError, match="DBSQL_SQL_ERROR") as raised:
         extract(run, "erp")
     assert PLANTED not in str(raised.value)
-    assert any('"unread"' in path.read_text() for path in people.store.rglob("table.json"))
+    assert any('"unread"' in path.read_text() for path in people.store.rglob("*.json"))
     assert leaks(people) == []
 
 

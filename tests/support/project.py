@@ -6,6 +6,7 @@ import os
 import subprocess
 import sys
 import uuid
+from datetime import UTC, datetime, timedelta
 from pathlib import Path
 
 import duckdb
@@ -17,7 +18,8 @@ from airflow_provider_nexus.pipeline.run import Run, Services
 from airflow_provider_nexus.pipeline.stages import run_stages
 from airflow_provider_nexus.sandbox.server import DRIVER_FOLDER
 from airflow_provider_nexus.workspace.loader import Workspace
-from tests.support.sap import local_folder
+from airflow_provider_nexus.workspace.run_options import run_options
+from tests.support.sap import local_folder, values
 
 SECRET = "a secret for tests"
 
@@ -40,6 +42,9 @@ class Project:
         self.root = root
         self.secret = SECRET
         self.sap = None
+        self.others = {}
+        """Further systems, by connection id."""
+        self.now = None
         self.warehouse = root / "warehouse.duckdb"
         self.exports = root / "exports"
         self.store = root / ".nexus"
@@ -63,9 +68,14 @@ class Project:
             },
         )
 
-    def task(self, tables=None, name="main_task", slots=1, clients=None, **settings):
+    def task(self, tables=None, name="main_task", slots=1, clients=None, changes=None, declares=None, **settings):
+        """With `changes`, the package has that delta variant, and the Task merges it."""
         use = {"slots": slots, **({"clients": clients} if clients else {})}
-        self.write(f"packages/{name}.yaml", {"tables": tables or {"ZT": {}}})
+        package = {"tables": tables or {"ZT": {}}, **({"parameters": declares} if declares else {})}
+        if changes is not None:
+            package["variants"] = {"changes": changes}
+            settings = {"strategy": "merge", "packages": {name: {"delta": "changes"}}, **settings}
+        self.write(f"packages/{name}.yaml", package)
         self.write(
             f"tasks/{name}.yaml",
             {
@@ -83,18 +93,34 @@ class Project:
 
     def new_run(self, name="main_task", run_id=None):
         services = Services(
-            lambda conn_id: self.sap.connection(conn_id),
+            lambda conn_id: self.others.get(conn_id, self.sap).connection(conn_id),
             lambda: self.secret,
             lambda location, place: local_folder(location.path, place),
             lambda path: None,
         )
         store = local_folder(Workspace(self.root).store.path, "nexus.yaml:1")
         run_id = run_id or uuid.uuid4().hex
-        return Run(run_id, f"audit.{name}", store, services, RecordedProgress(), in_one_process=True)
+        run = Run(run_id, f"audit.{name}", store, services, RecordedProgress(), in_one_process=True)
+        run.clock = lambda: self.now or datetime.now(UTC)
+        return run
 
-    def run(self, name="main_task"):
+    def run(self, name="main_task", **options):
         """The reports of all stages, by stage."""
-        return {report.stage: report for report in run_stages(self.new_run(name), self.resolved(name))}
+        task = self.resolved(name)
+        return {report.stage: report for report in run_stages(self.new_run(name), task, run_options(task, options))}
+
+    def read(self, name="main_task", **options):
+        """Run, and give the report of each table."""
+        return self.run(name, **options)["extract_erp"].tables
+
+    def later(self, **time):
+        self.now = (self.now or datetime.now(UTC)) + timedelta(**time)
+
+    def rows(self, table, *names, schema="main_task"):
+        return values(self.landed(table, schema), *names)
+
+    def column(self, table="ZT", name="ID"):
+        return [value for (value,) in self.rows(table, name)]
 
     def query(self, sql):
         with duckdb.connect(self.warehouse, read_only=True) as connection:

@@ -68,6 +68,19 @@ class Sap:
     def counters(self):
         return self.system.counters
 
+    def sql(self, statement):
+        return self.system.database.query(statement)
+
+    def add(self, name, *rows):
+        names = [column.name for column in self.system.database.tables[name].columns]
+        self.system.database.insert(name, [dict(zip(names, ("100", *row), strict=True)) for row in rows])
+
+    def fetching(self, action):
+        """The rows that SAP fetches for it."""
+        before = self.counters.rows_fetched
+        action()
+        return self.counters.rows_fetched - before
+
     def connection(self, conn_id="sap_erp"):
         given = self.sandbox.connection(self.transport)
         logon = {"ashost": given.get("host"), "user": given["login"], "password": given["password"]}

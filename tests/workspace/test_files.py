@@ -41,7 +41,13 @@ def faults(project):
 
 
 def test_scalars_mean_what_they_say(written):
-    assert written.resolved("t").tables[0].wanted.where["BUKRS"].one_of == ["0001", "NO", "1e3", "06:00", "null"]
+    assert written.resolved("t").tables[0].branches[0].where.filters["BUKRS"].one_of == [
+        "0001",
+        "NO",
+        "1e3",
+        "06:00",
+        "null",
+    ]
 
 
 @pytest.mark.parametrize(
@@ -49,7 +55,7 @@ def test_scalars_mean_what_they_say(written):
     [
         ("masking: none", "maskng: none", 3, "Unknown key `maskng`.\nDid you mean `masking`?"),
         ("masking: none\n", "", 1, "`masking` is missing.\nAdd `masking`: none, anonymize or pseudonymize."),
-        ("none", "hash", 3, "`masking` cannot be \"hash\".\nGive 'none', 'anonymize' or 'pseudonymize'."),
+        ("none", "hash", 3, "`masking` cannot be \"hash\".\nGive 'none', 'pseudonymize' or 'anonymize'."),
         ("none", "", 3, "`masking` has no value."),
         ("slots: 2", "slots: 9", 2, '9 slots asked of system "erp", which allows 8.\nLower `slots` here'),
         ("slots: 2", "slots: two", 2, "Give a whole number"),
@@ -95,7 +101,12 @@ def test_a_fault_in_a_task_has_one_message_with_its_line(written, old, new, line
         ("[0001, NO, 1e3, 06:00, null]", "[]", 5, "at least one entry"),
         ("[0001, NO, 1e3, 06:00, null]", "{from: 1, to: }", 5, "lacks a value"),
         ("[0001, NO, 1e3, 06:00, null]", "{not: {form: 1}}", 5, "Did you mean `from`?"),
-        ("[0001, NO, 1e3, 06:00, null]", "$company_codes", 5, "no parameter `$company_codes`"),
+        (
+            "[0001, NO, 1e3, 06:00, null]",
+            "$company_code",
+            5,
+            "no parameter `$company_code`.\nDid you mean `company_codes`?",
+        ),
         ("fields: [BLART]", "alias: nexus_state", 2, "reserved"),
         ("tables:", "tables:\n  bkpf: {}", 3, "already given on line 2"),
         ("tables:", "tables:\n  T001: {alias: bkpf}", 3, "would both land as table BKPF"),

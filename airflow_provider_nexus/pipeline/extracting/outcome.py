@@ -1,0 +1,83 @@
+"""What the reading of a table leaves for `load`: its parts, its state and its report."""
+
+import uuid
+
+from airflow_provider_nexus.pipeline.extracting.approach import Way
+from airflow_provider_nexus.pipeline.extracting.scratch import Spool
+from airflow_provider_nexus.pipeline.extracting.table_extract import TableExtract
+from airflow_provider_nexus.pipeline.report import TableReport
+from airflow_provider_nexus.pipeline.staging import StagedTable
+from airflow_provider_nexus.tables.change import WriteMode
+from airflow_provider_nexus.tables.state import TableState
+
+
+def report_of(extract: TableExtract) -> TableReport:
+    """Also of a reading that is not finished."""
+    plan, reader, approach = extract.plan, extract.reader, getattr(extract, "approach", None)
+    vanished, unwanted = (extract.missing.vanished.count, extract.missing.unwanted.count) if extract.missing else (0, 0)
+    deletes = plan.table.on_missing == "delete"
+    return TableReport(
+        rows=sum(checkpoint.rows for checkpoint in reader.landing_checkpoints),
+        calls=sum(checkpoint.calls for checkpoint in reader.checkpoints),
+        seconds=round(sum(checkpoint.seconds for checkpoint in reader.checkpoints), 3),
+        rejects=sum(part.rejects for part in extract.found.parts),
+        deleted=unwanted + (vanished if deletes else 0),
+        vanished=0 if deletes else vanished,
+        read=approach.way.value if approach else "",
+        reason=approach.reason if approach else "",
+        watermarks=extract.watermarks,
+        function=plan.readable.access.function.name,
+        key=list(plan.landing.layout.key),
+        masked=plan.landing.masked if plan.table.wanted.store else [],
+    )
+
+
+def state_after(extract: TableExtract) -> TableState:
+    plan, approach, before, now = extract.plan, extract.approach, extract.plan.before, extract.plan.view.now
+    kept_earlier = bool(before and before.keeps_rows and _mode(extract) is not WriteMode.OVERWRITE)
+    keeps_now = plan.table.on_missing != "delete" and bool(extract.missing and extract.missing.vanished.count)
+    keeps_rows = plan.table.wanted.store and (plan.table.mode == "append" or kept_earlier or keeps_now)
+    if before and plan.view.options.narrows:
+        return before.model_copy(update={"keeps_rows": before.keeps_rows or keeps_rows})
+    if before and approach.way is Way.SKIPPED:
+        return before.model_copy(update={"is_current": False})
+    return TableState(
+        layout=plan.landing.layout,
+        is_stored=plan.table.wanted.store,
+        sap_key=plan.key,
+        masked=plan.landing.masked,
+        form=plan.form,
+        wanted=plan.fingerprint,
+        as_of=now.date(),
+        watermarks=extract.watermarks,
+        read_at=before.read_at if before and approach.way is Way.DELTA else now,
+        compared_at=before.compared_at if before and approach.way is Way.DELTA and not approach.compares else now,
+        keeps_rows=keeps_rows,
+    )
+
+
+def staged_table(extract: TableExtract) -> StagedTable:
+    mode, on_missing = _mode(extract), extract.plan.table.on_missing
+    staged = StagedTable(mode=mode, report=report_of(extract), parts=extract.found.parts)
+    if extract.missing and mode is WriteMode.MERGE:
+        staged.deleted = _put_keys(extract, extract.missing.unwanted)
+        staged.deleted += _put_keys(extract, extract.missing.vanished) if on_missing == "delete" else []
+        staged.marked = _put_keys(extract, extract.missing.vanished) if on_missing == "mark" else []
+    return staged
+
+
+def _mode(extract: TableExtract) -> WriteMode:
+    table, approach = extract.plan.table, extract.approach
+    if approach.loaded and table.mode == "append":
+        return WriteMode.APPEND
+    replaces = approach.way is Way.FULL and (approach.loaded is None or table.on_missing == "delete")
+    return WriteMode.OVERWRITE if replaces else WriteMode.MERGE
+
+
+def _put_keys(extract: TableExtract, keys: Spool) -> list[str]:
+    """They come from the destination, so they are masked already."""
+    parts = []
+    for page in keys.select(extract.plan.landing.identity).pages():
+        parts.append(uuid.uuid4().hex)
+        extract.reader.staging.put(parts[-1], page, (), None)
+    return parts

@@ -1,0 +1,81 @@
+"""One SAP system as a run of a Task sees it: its clients, its parameters, and its conditions."""
+
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass
+from datetime import date, datetime
+from functools import cached_property
+
+from airflow_provider_nexus.masking.catalogue import Catalogue
+from airflow_provider_nexus.masking.keys import MaskingKeys
+from airflow_provider_nexus.masking.transforms import TextTransform, text_transform
+from airflow_provider_nexus.sap.conditions import Condition
+from airflow_provider_nexus.sap.dictionary import SapTable, SystemInfo, system_info
+from airflow_provider_nexus.sap.filters import Conditions
+from airflow_provider_nexus.sap.source import SapSource
+from airflow_provider_nexus.tables.errors import NexusError, did_you_mean
+from airflow_provider_nexus.workspace.filters import Filter, Where
+from airflow_provider_nexus.workspace.parameters import COMPANY_CODES
+from airflow_provider_nexus.workspace.resolved import ResolvedTask
+from airflow_provider_nexus.workspace.run_options import RunOptions
+
+ByClient = dict[str, Condition]
+
+
+@dataclass(frozen=True)
+class SystemView:
+    task: ResolvedTask
+    name: str
+    source: SapSource
+    keys: MaskingKeys | None
+    options: RunOptions
+    now: datetime
+    clients: list[str]
+
+    @cached_property
+    def info(self) -> SystemInfo:
+        self.source.session.client = self.clients[0]
+        return system_info(self.source.session)
+
+    @cached_property
+    def parameters(self) -> dict[str, Filter]:
+        return self.task.parameters[self.name] | self.options.parameters
+
+    @cached_property
+    def catalogue(self) -> Catalogue:
+        return Catalogue(self.task.personal, {table.table: table.wanted for table in self.task.tables})
+
+    @cached_property
+    def transform(self) -> TextTransform:
+        assert self.keys
+        return text_transform(self.task.task.masking, self.keys)
+
+    def clients_of(self, table: SapTable) -> list[str]:
+        return self.clients if table.client_field else self.clients[:1]
+
+    def conditions(
+        self, table: SapTable, where: Where, place: Callable[[str], str], day: date | None = None
+    ) -> ByClient:
+        """May read SAP's settings on the first session, so ask before the slots start."""
+        return {client: self.filtering(table, client, day).of(where, place) for client in self.clients_of(table)}
+
+    def filtering(self, table: SapTable, client: str, day: date | None = None) -> Conditions:
+        codes = _company_codes(self.parameters)
+        return Conditions(table, self.source.customizing(client), day or self.now.date(), codes)
+
+    def require_company_codes(self) -> None:
+        """A mistyped code would match nothing, in silence."""
+        if not (wanted := _company_codes(self.parameters)):
+            return
+        known = sorted({code for client in self.clients for code in self.source.customizing(client).company_codes})
+        for code in wanted:
+            if code not in known:
+                raise NexusError(
+                    f'System "{self.name}" has no company code "{code}" in T001.',
+                    f"{did_you_mean(code, known)}It has: {', '.join(known[:30])}{' …' if known[30:] else ''}. "
+                    "Codes that differ by system go under that system's `parameters`.",
+                    place="" if COMPANY_CODES in self.options.parameters else self.task.places["parameters"],
+                )
+
+
+def _company_codes(parameters: Mapping[str, Filter]) -> list[str]:
+    return [code.upper() for code in parameters[COMPANY_CODES].values] if COMPANY_CODES in parameters else []

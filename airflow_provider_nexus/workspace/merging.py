@@ -1,0 +1,96 @@
+"""A Task's packages as one list of tables: the union of their fields and of their rows."""
+
+from collections.abc import Iterable, Sequence
+from itertools import combinations
+from typing import Any
+
+from airflow_provider_nexus.tables.errors import NexusError, collecting, raise_all
+from airflow_provider_nexus.workspace.package import PackageTable, TaskTable
+from airflow_provider_nexus.workspace.package_file import Entry, parents_first
+from airflow_provider_nexus.workspace.task import Task
+
+
+def merged_tables(entries: Iterable[Entry], task: Task) -> list[TaskTable]:
+    by_table: dict[str, list[Entry]] = {}
+    for entry in entries:
+        by_table.setdefault(entry.request.table, []).append(entry)
+    errors: list[NexusError] = []
+    tables = []
+    for same in by_table.values():
+        with collecting(errors):
+            tables.append(_merged(same, task))
+    landed: dict[str, TaskTable] = {}
+    for table in tables:
+        if table.wanted.store and (first := landed.setdefault(table.landed_name.upper(), table)) is not table:
+            cause = f"This and {first.place()} would both land as table {table.landed_name}."
+            errors.append(NexusError(cause, "Give one of them another `alias`.", place=table.place()))
+    raise_all(errors)
+    parents_first({t.table: t.parents for t in tables}, {t.table: t.place("depends_on") for t in tables})
+    return tables
+
+
+def _merged(entries: Sequence[Entry], task: Task) -> TaskTable:
+    for first, second in combinations(entries, 2):
+        _require_no_clash(first, second)
+    all_wanted = [entry.request.wanted for entry in entries]
+    stored = [wanted for wanted in all_wanted if wanted.store] or all_wanted
+    lists = {
+        key: _union(getattr(wanted, key) for wanted in all_wanted)
+        for key in ("optional_fields", "approximate", "as_text", "mask", "unmask")
+    }
+    chosen = {
+        key: next((value for wanted in all_wanted if (value := _setting(wanted, key)) is not None), None)
+        for key in ("alias", "key", "mode", "on_missing")
+    }
+    fields = None if any(wanted.fields is None for wanted in stored) else _union(w.fields or [] for w in stored)
+    excluded = _union(wanted.exclude for wanted in stored)
+    branches = [entry.branch for entry in entries if entry.request.wanted.mode != "layout_only"]
+    return TaskTable(
+        table=entries[0].request.table,
+        wanted=PackageTable().model_copy(
+            update={
+                **lists,
+                **chosen,
+                "fields": fields,
+                "exclude": [name for name in excluded if not any(wanted.reads(name) for wanted in stored)],
+                "store": any(wanted.store for wanted in all_wanted),
+                "optional": all(wanted.optional for wanted in all_wanted),
+            }
+        ),
+        places={key: place for entry in reversed(entries) for key, place in entry.request.places.items()},
+        branches=branches,
+        mode=(chosen["mode"] or task.strategy) if branches else "layout_only",
+        on_missing=chosen["on_missing"] or task.on_missing,
+    )
+
+
+def _setting(wanted: PackageTable, key: str) -> Any:
+    value = getattr(wanted, key)
+    # A package that wants only the layout is content with any rows.
+    return None if (key, value) == ("mode", "layout_only") else value
+
+
+def _require_no_clash(first: Entry, second: Entry) -> None:
+    one, other = first.request.wanted, second.request.wanted
+    clashes = [
+        (key, f"`{key}` is {_shown(mine)} in one and {_shown(theirs)} in the other")
+        for key in ("alias", "key", "mode", "on_missing")
+        if None not in (mine := _setting(one, key), theirs := _setting(other, key)) and _shown(mine) != _shown(theirs)
+    ]
+    for name in sorted({*one.mask} & {*other.unmask} | {*one.unmask} & {*other.mask}):
+        clashes.append(("mask", f"one masks {name} and the other unmasks it"))
+    for key, clash in clashes:
+        raise NexusError(
+            f'The packages "{first.branch.package}" and "{second.branch.package}" cannot be merged: '
+            f"for table {first.request.table}, {clash}.",
+            f"Make this agree with {first.request.place(key)}, or read the packages in separate Tasks.",
+            place=second.request.place(key),
+        )
+
+
+def _shown(value: str | list[str]) -> str:
+    return value if isinstance(value, str) else f"[{', '.join(sorted(value))}]"
+
+
+def _union(lists: Iterable[list[str]]) -> list[str]:
+    return list(dict.fromkeys(name for names in lists for name in names))

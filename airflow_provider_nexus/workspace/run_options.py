@@ -1,0 +1,84 @@
+"""What a person may change for one run, on the trigger form or the command line."""
+
+from collections.abc import Mapping, Sequence
+from typing import Any, Literal
+
+from airflow_provider_nexus.tables.errors import NexusError, did_you_mean
+from airflow_provider_nexus.workspace.document import typed_in
+from airflow_provider_nexus.workspace.filters import Filter
+from airflow_provider_nexus.workspace.parameters import RUN_OPTIONS, as_text
+from airflow_provider_nexus.workspace.resolved import ResolvedTask
+from airflow_provider_nexus.workspace.task_parameters import typed_value
+from airflow_provider_nexus.workspace.values import Model
+
+Variant = Literal["automatic", "initial", "delta"]
+VARIANTS: tuple[Variant, ...] = ("automatic", "initial", "delta")
+
+
+class RunOptions(Model):
+    variant: Variant = "automatic"
+    tables: list[str] = []
+    """By SAP's names; none means all."""
+    parameters: dict[str, Filter] = {}
+    """Only those that differ from the Task's."""
+    confirm_missing: bool = False
+
+    @property
+    def narrows(self) -> bool:
+        return bool(self.tables or self.parameters)
+
+
+def assignments(words: Sequence[str]) -> dict[str, str]:
+    """From NAME=VALUE."""
+    given: dict[str, str] = {}
+    for name, _, value in (word.partition("=") for word in words):
+        if not value.strip() or name.strip() in (*given, *RUN_OPTIONS):
+            raise NexusError(
+                f'Cannot take "{name}={value}" as a parameter.',
+                "Give each parameter once, as in `--param company_codes=1000,2000`.",
+            )
+        given[name.strip()] = value.strip()
+    return given
+
+
+def run_options(task: ResolvedTask, given: Mapping[str, Any]) -> RunOptions:
+    """From the run's options and parameters by name. An empty one is not given."""
+    given = {name: as_text(value) for name, value in given.items() if value not in (None, "", [], {})}
+    parameters = {}
+    for name in given.keys() - set(RUN_OPTIONS):
+        written = typed_in(name, given[name]) if isinstance(given[name], str) else given[name]
+        value = typed_value(task.declared, name, written)
+        if any(value != values.get(name) for values in task.parameters.values()):
+            if name not in task.used_parameters:
+                raise NexusError(
+                    f"No filter of this Task uses `${name}`, so it would narrow nothing.",
+                    "Leave it out, or use it in a package's `where`.",
+                )
+            parameters[name] = value
+    variant = str(given.get("variant", "automatic")).lower()
+    if variant not in VARIANTS:
+        raise NexusError(f'There is no variant "{variant}" of a run.', f"Give one of: {', '.join(VARIANTS)}.")
+    options = RunOptions(
+        variant=variant,
+        tables=_tables(task, given.get("tables", [])),
+        parameters=parameters,
+        confirm_missing=str(given.get("confirm_missing")).lower() == "true",
+    )
+    if variant == "delta" and not any(use.delta for use in task.task.packages.values()):
+        raise NexusError("This Task has no delta variant.", "Name one in the Task, as in `{delta: changes}`.")
+    if variant == "delta" and options.narrows:
+        raise NexusError("A narrowed run reads all of its scope, and is no delta.", "Leave the variant out.")
+    return options
+
+
+def _tables(task: ResolvedTask, given: str | list[str]) -> list[str]:
+    known = {name.upper(): table.table for table in task.landed_tables for name in (table.table, table.landed_name)}
+    chosen = set()
+    for name in ",".join([given] if isinstance(given, str) else map(str, given)).split(","):
+        if name.strip() and name.strip().upper() not in known:
+            raise NexusError(
+                f"This Task loads no table {name.strip()}.",
+                f"{did_you_mean(name.strip(), known)}Its tables are: {', '.join(known)}.",
+            )
+        chosen |= {known[name.strip().upper()]} if name.strip() else set()
+    return sorted(chosen)
