@@ -15,6 +15,8 @@ from airflow_provider_nexus.sandbox.dictionary import Table
 from airflow_provider_nexus.sandbox.server import Sandbox
 from airflow_provider_nexus.sandbox.system import SapSystem
 from benchmarks.contenders import Measure, nexus, peer
+from benchmarks.deltas import delta, keys
+from benchmarks.markdown import heading, row
 from benchmarks.tables import PERSONAL, fill, mixed_layout
 
 
@@ -89,17 +91,7 @@ def slots(options: argparse.Namespace) -> None:
         row(sap, f"{one:.1f}", f"{eight:.1f}", f"{one / eight:.2f}")
 
 
-def heading(*cells: str) -> None:
-    print()
-    row(*cells)
-    row(*["---"] * len(cells))
-
-
-def row(*cells: str) -> None:
-    print(f"| {' | '.join(cells)} |", flush=True)
-
-
-PARTS = {"cpu": cpu, "scale": scale, "slots": slots}
+PARTS = {"cpu": cpu, "scale": scale, "slots": slots, "delta": delta, "keys": keys}
 
 if __name__ == "__main__":
     parser = argparse.ArgumentParser(prog="python -m benchmarks", description=__doc__)

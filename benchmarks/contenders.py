@@ -5,9 +5,11 @@ import os
 import subprocess
 import sys
 import tempfile
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
 from dataclasses import asdict, dataclass
 from pathlib import Path
+from typing import Any
 
 import duckdb
 import yaml
@@ -38,36 +40,49 @@ class Measure:
 
 def nexus(sandbox: Sandbox, table: Table, transport: str, *, slots: int = 1, mask: Sequence[str] = ()) -> Measure:
     """`nexus run`, with default settings."""
+    package = {"tables": {table.name: {"mask": list(mask)}}}
+    with workspace(package, slots=slots, masking="pseudonymize" if mask else "none") as folder:
+        return nexus_run(sandbox, folder, table.name, transport)
+
+
+@contextmanager
+def workspace(package: dict[str, Any], *, slots: int = 1, **task: Any) -> Iterator[Path]:
     files = {
         "nexus.yaml": {
             "name": "bench",
             "systems": {"erp": {"conn_id": "sap_erp", "max_slots": slots}},
             "destinations": {"warehouse": {"type": "duckdb", "path": "warehouse.duckdb"}},
         },
-        "packages/bench.yaml": {"tables": {table.name: {"mask": list(mask)}}},
+        "packages/bench.yaml": package,
         "tasks/bench.yaml": {
             "type": "extraction",
             "systems": {"erp": {"slots": slots}},
-            "masking": "pseudonymize" if mask else "none",
+            "masking": "none",
             "destination": "warehouse",
             "packages": ["bench"],
+            **task,
         },
     }
     with tempfile.TemporaryDirectory() as folder:
         for name, content in files.items():
             Path(folder, name).parent.mkdir(exist_ok=True)
             Path(folder, name).write_text(yaml.safe_dump(content))
-        command = ["-m", "airflow_provider_nexus.cli", "run", "bench", "--workspace", folder]
-        return _measured(sandbox, table, transport, command, Path(folder))
+        yield Path(folder)
+
+
+def nexus_run(sandbox: Sandbox, folder: Path, table: str, transport: str = "http") -> Measure:
+    """The rows and the checksum are those of this table."""
+    command = ["-m", "airflow_provider_nexus.cli", "run", "bench", "--workspace", str(folder)]
+    return _measured(sandbox, table, transport, command, folder)
 
 
 def peer(sandbox: Sandbox, table: Table, transport: str, name: str) -> Measure:
     with tempfile.TemporaryDirectory() as folder:
         arguments = [json.dumps(sandbox.connection(transport)), json.dumps(asdict(table)), f"{folder}/warehouse.duckdb"]
-        return _measured(sandbox, table, transport, ["-m", "benchmarks.peers", name, *arguments], Path(folder))
+        return _measured(sandbox, table.name, transport, ["-m", "benchmarks.peers", name, *arguments], Path(folder))
 
 
-def _measured(sandbox: Sandbox, table: Table, transport: str, arguments: list[str], folder: Path) -> Measure:
+def _measured(sandbox: Sandbox, table: str, transport: str, arguments: list[str], folder: Path) -> Measure:
     environment = {
         **os.environ,
         "PYTHONPATH": str(DRIVER_FOLDER),
@@ -83,7 +98,7 @@ def _measured(sandbox: Sandbox, table: Table, transport: str, arguments: list[st
         raise RuntimeError(done.stderr)
     cpu_seconds, peak = json.loads(done.stdout)
     with duckdb.connect(folder / "warehouse.duckdb", read_only=True) as warehouse:
-        [(rows, checksum)] = warehouse.execute(f"SELECT count(*), sum(hash(t)) FROM bench.{table.name} t").fetchall()
+        [(rows, checksum)] = warehouse.execute(f"SELECT count(*), sum(hash(t)) FROM bench.{table} t").fetchall()
     stages = {path.stem: json.loads(path.read_bytes()) for path in folder.glob(".nexus/tasks/*/runs/*/*.json")}
     peak_mb = peak / (1e6 if sys.platform == "darwin" else 1e6 / 1024)
     return Measure(

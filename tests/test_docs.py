@@ -2,6 +2,7 @@
 
 import json
 import re
+from datetime import UTC, datetime
 from pathlib import Path
 
 import pytest
@@ -21,6 +22,7 @@ def examples(language, pages=PAGES):
 @pytest.fixture
 def company(serve, project):
     project.sap = serve(database=generate_company(50))
+    project.now = datetime(2026, 12, 1, tzinfo=UTC)
     return project
 
 
@@ -28,7 +30,9 @@ def company(serve, project):
 def test_the_yaml_examples_make_a_workspace_that_runs(company, pages):
     for block in examples("yaml", pages):
         company.write(block.splitlines()[0].removeprefix("# "), block)
-    assert company.run("payables")["load"].tables["BKPF"].rows > 0
+    for task in sorted((company.root / "tasks").iterdir()):
+        company.run(task.stem)
+        assert company.run(task.stem)["extract_erp"].tables and company.landed("BKPF", task.stem).num_rows > 0
 
 
 def test_the_python_examples_run(company, monkeypatch):

@@ -8,7 +8,7 @@ import pyarrow.compute as pc
 
 from airflow_provider_nexus.masking.catalogue import Catalogue
 from airflow_provider_nexus.masking.transforms import CLEAR, NULL, WHOLE, spans_hint
-from airflow_provider_nexus.tables.layout import Kind, Layout
+from airflow_provider_nexus.tables.layout import Field, Kind, Layout
 
 OBJECT_ID, OBJECT_CLASS = "OBJECTID", "OBJECTCLAS"
 
@@ -60,6 +60,10 @@ class Copies:
         fields = self.object_ids.get(object_class, ())
         return object_class in _PERSONAL_CLASSES or any(map(self.catalogue.is_personal_anywhere, fields))
 
+    def _is_personal(self, layout: Layout, field: Field) -> bool:
+        """A vendor number that is masked in one table would show in the change documents of the next."""
+        return self.catalogue.is_personal(layout.table, field) or self.catalogue.is_personal_anywhere(field.name)
+
     def _hint(self, name: str, layout_of: LayoutOf, described: str, *field: str) -> str:
         if name == OBJECT_ID:
             return WHOLE if self._names_people(described) else CLEAR
@@ -69,7 +73,7 @@ class Copies:
         if not field:
             return self._key_hint(layout)
         original = layout.field(field[0])
-        if not self.catalogue.is_personal(layout.table, original) and original.kind is not Kind.BINARY:
+        if not self._is_personal(layout, original) and original.kind is not Kind.BINARY:
             return CLEAR
         return WHOLE if original.kind is Kind.TEXT else NULL
 
@@ -77,7 +81,7 @@ class Copies:
         key = [layout.field(name) for name in layout.key]
         spans, start = [], 0
         for field in key:
-            if self.catalogue.is_personal(layout.table, field):
+            if self._is_personal(layout, field):
                 spans.append((start, start + field.length))
             start += field.length
         has_known_widths = all(field.kind in (Kind.TEXT, Kind.DATE, Kind.TIME) for field in key)

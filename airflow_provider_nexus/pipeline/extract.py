@@ -58,7 +58,7 @@ def _read_system(run: Run, system: str, staging: SystemStaging, report: StageRep
         )
         system_id = view.info.id
         plans = planned_tables(view, before)
-        parameters = shown_parameters(view)
+        parameters = shown_parameters(view, plans.values())
         for name, table in before.tables.items() if before and not options.narrows else ():
             if name not in plans or plans[name].before is None:
                 require_confirmed(options, table, "the Task no longer loads it under this name")

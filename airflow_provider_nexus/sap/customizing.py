@@ -37,7 +37,7 @@ class FiscalYearVariant:
                 return day.year + shift
         raise NexusError(
             f"The fiscal year variant {self.name} has no period for {day}.",
-            "Have it maintained in SAP (OB29), or give fixed years.",
+            "Have it maintained in SAP (OB29), or leave its company codes out with `company_codes`.",
         )
 
     def first_day(self, year: int) -> date:
@@ -46,6 +46,7 @@ class FiscalYearVariant:
     def last_day(self, year: int) -> date:
         return self._edge(year, 1)
 
+    @cache  # noqa: B019
     def _edge(self, year: int, direction: int) -> date:
         days = (date(year - 1, 1, 1) + timedelta(count) for count in range(3 * 365 + 1))
         kept = {calendar_year for calendar_year, *_ in self.period_ends} or {_EVERY_YEAR}
@@ -103,7 +104,7 @@ class Customizing:
         if not ends:
             raise NexusError(
                 f"T009 and T009B do not define the fiscal year variant {name}.",
-                "Have it maintained in SAP (OB29), or leave its company codes out.",
+                "Have it maintained in SAP (OB29), or leave its company codes out with `company_codes`.",
             )
         return FiscalYearVariant(name, tuple(ends))
 

@@ -1,6 +1,7 @@
 """A package's filters as conditions."""
 
 from collections.abc import Callable, Sequence
+from contextlib import suppress
 from dataclasses import dataclass
 from datetime import date
 
@@ -101,11 +102,14 @@ class Conditions:
             )
         if field.kind is Kind.TEXT and not years.moves:
             return self._within(field, years, FiscalYearVariant(""))
+        company_field = next((name for name in _COMPANY_FIELDS if name in self.table.layout.names), None)
         companies: dict[Condition, list[str]] = {}
         for code, variant in self.customizing.variant_names.items():
-            if not self.company_codes or code in self.company_codes:
-                companies.setdefault(self._within(field, years, self.customizing.variant(variant)), []).append(code)
-        company_field = next((name for name in _COMPANY_FIELDS if name in self.table.layout.names), None)
+            is_chosen = not self.company_codes or code in self.company_codes
+            if is_chosen or company_field:
+                # Systems are full of template company codes, whose variants nobody maintains.
+                with suppress(*(() if is_chosen else (NexusError,))):
+                    companies.setdefault(self._within(field, years, self.customizing.variant(variant)), []).append(code)
         if len(companies) < 2 or company_field is None:
             return any_of(*companies or [self._within(field, years, FiscalYearVariant(""))])
         # The largest group goes unnamed, which keeps the condition short where there are thousands of codes.

@@ -1,6 +1,7 @@
 """Conditions that ask for a list of keys: the values where they are sparse, and ranges where they are dense."""
 
 from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass
 from itertools import groupby
 
 import pyarrow as pa
@@ -16,8 +17,15 @@ from airflow_provider_nexus.tables.layout import Field, Kind
 MOST_LITERALS = 250
 
 _BLOCK = 16
-_MOST_SURPLUS = 3
-"""A range may hold this many numbers for each that is wanted."""
+
+
+@dataclass(frozen=True)
+class Asked:
+    condition: Condition
+    """The first keys of a list all meet it. Other rows may too."""
+    keys: int
+    gaps: int
+    """The numbers inside its ranges that are not wanted."""
 
 
 def plain(field: Field, cells: pa.Array | pa.ChunkedArray) -> pa.Array:
@@ -42,48 +50,49 @@ def fitted(field: Field, source: Field, cells: pa.Array) -> pa.Array:
     return cells
 
 
-def asking_for(fields: Sequence[Field], keys: Cells, may_be_null: Callable[[str], bool]) -> tuple[Condition, int]:
-    """A condition that the first keys all meet, and how many those are. Other rows may meet it too.
+def asking_for(fields: Sequence[Field], keys: Cells, may_be_null: Callable[[str], bool], spread: float = 1) -> Asked:
+    """The keys are sorted by `fields`, of which the last should vary most.
 
-    The keys are sorted by `fields`, of which the last should vary most.
+    A range may hold `spread` numbers for each that is wanted.
     """
     *leading, last = fields
     columns = [keys[field.name].to_pylist() for field in fields]
     terms: list[Condition] = []
-    room, taken = MOST_LITERALS, 0
+    room, taken, gaps = MOST_LITERALS, 0, 0
     for start, rows in groupby(zip(*columns, strict=True), key=lambda row: row[:-1]):
         room -= len(leading)
         if terms and room <= 0:
             break
         ranges, singles = [], []
-        for run in _runs(last, [row[-1] for row in rows]):
+        for run in _runs(last, [row[-1] for row in rows], spread):
             ranges += [conditions.between(last.name, run[0], run[-1])] if len(run) > 1 else []
             singles += run if len(run) == 1 else []
             taken += len(run)
+            gaps += int(run[-1]) - int(run[0]) + 1 - len(run) if len(run) > 1 else 0
             if (room := room - min(2, len(run))) <= 0:
                 break
         equal = (_one_of(field, [value], may_be_null) for field, value in zip(leading, start, strict=True))
         terms.append(all_of(*equal, either([*ranges, *([_one_of(last, singles, may_be_null)] if singles else [])])))
-    return either(terms), taken
+    return Asked(either(terms), taken, gaps)
 
 
-def _runs(field: Field, values: list[str]) -> Iterator[list[str]]:
+def _runs(field: Field, values: list[str], spread: float) -> Iterator[list[str]]:
     """Single values, and dense runs. Only digits sort alike in every database."""
     run: list[str] = []
     for at in range(0, len(values), _BLOCK):
         block = values[at : at + _BLOCK]
-        if run and _is_dense(field, [run[-1], *block]):
+        if run and _is_dense(field, [run[-1], *block], spread):
             run += block
             continue
         if run:
             yield run
-        run = block if len(block) > 3 and _is_dense(field, block) else []
+        run = block if len(block) > 3 and _is_dense(field, block, spread) else []
         yield from ([value] for value in ([] if run else block))
     if run:
         yield run
 
 
-def _is_dense(field: Field, values: list[str]) -> bool:
+def _is_dense(field: Field, values: list[str], spread: float) -> bool:
     joined = "".join(values)
     return (
         field.kind is Kind.TEXT
@@ -92,7 +101,8 @@ def _is_dense(field: Field, values: list[str]) -> bool:
         and set(map(len, values)) == {len(values[0])}
         and all(bound_near(field, end) == end for end in (values[0], values[-1]))
         # A range would miss a NULL, which arrives as zeros.
-        and 0 < int(values[0]) > int(values[-1]) - _MOST_SURPLUS * len(values)
+        and int(values[0]) > 0
+        and int(values[-1]) - int(values[0]) < spread * len(values)
     )
 
 

@@ -99,7 +99,7 @@ class SapSource:
         """The table under the request's own filters, as of today."""
         selection = self.select(request)
         conditions = Conditions(selection.table, self.customizing(self.session.client), datetime.now(UTC).date())
-        condition = conditions.of(request.wanted.where.bound({}), partial(request.place, "where"))
+        condition = conditions.of(request.wanted.where, partial(request.place, "where"))
         return self.readable(self.session, replace(selection, condition=condition))
 
     def some_rows(self, table: ReadableTable, limit: int) -> pa.Table:
@@ -114,7 +114,7 @@ class SapSource:
             keys = first.sort_by([(field.name, "ascending") for field in fields])
             selection = replace(
                 selection,
-                condition=all_of(selection.condition, asking_for(fields, keys, selection.table.may_be_null)[0]),
+                condition=all_of(selection.condition, asking_for(fields, keys, selection.table.may_be_null).condition),
             )
         return next(self.pages(replace(table, selection=selection))).rows.slice(0, limit)
 

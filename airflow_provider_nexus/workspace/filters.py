@@ -10,6 +10,8 @@ from airflow_provider_nexus.workspace.moving import is_moving, year_of
 from airflow_provider_nexus.workspace.values import Model, OneOrMore, SapName, refusal
 
 MAX_FILTER_VALUES = 1_000
+TOO_MANY_VALUES = f"more than {MAX_FILTER_VALUES:,} values, which SAP may refuse"
+FEWER_VALUES = "Use ranges (`from`, `to`) for some of them."
 LANGUAGE, FALLBACK_LANGUAGE = "language", "fallback_language"
 
 _PARAMETER = re.compile(r"\$([a-z][a-z0-9_]*)")
@@ -158,9 +160,16 @@ class Where(Model):
             raise refusal("An entry of `any_of` is empty, and would match every row.", "Fill it in.", at="any_of")
         return {key if key == "any_of" else _FIELD_NAME.validate_python(key): inner for key, inner in value.items()}
 
+    @model_validator(mode="after")
+    def _is_short_enough(self) -> Self:
+        if self.value_count > MAX_FILTER_VALUES:
+            raise refusal(f"These filters have {TOO_MANY_VALUES}.", FEWER_VALUES)
+        return self
+
     @classmethod
     def of(cls, filters: Mapping[str, Filter], any_of: "list[Where] | None" = None) -> "Where":
-        return cls.model_validate({**filters, **({"any_of": any_of} if any_of else {})})
+        given: dict[str, Any] = {**filters, "any_of": any_of or None}
+        return cls.model_construct(**given)
 
     @property
     def filters(self) -> dict[str, Filter]:
@@ -177,8 +186,8 @@ class Where(Model):
             yield from choice.leaves(*address, "any_of", at)
 
     @property
-    def names(self) -> list[str]:
-        return list(dict.fromkeys(name for _, name, _ in self.leaves()))
+    def value_count(self) -> int:
+        return sum(len(wanted.values) for *_, wanted in self.leaves())
 
     @property
     def parameters(self) -> set[str]:

@@ -5,7 +5,7 @@ from typing import get_args
 
 from airflow_provider_nexus.tables.errors import NexusError, did_you_mean, raise_all
 from airflow_provider_nexus.workspace.document import Document
-from airflow_provider_nexus.workspace.filters import MAX_FILTER_VALUES, Filter
+from airflow_provider_nexus.workspace.filters import FEWER_VALUES, MAX_FILTER_VALUES, TOO_MANY_VALUES, Filter
 from airflow_provider_nexus.workspace.package import TaskTable
 from airflow_provider_nexus.workspace.package_file import PackageFile
 from airflow_provider_nexus.workspace.resolved import ResolvedTask
@@ -108,13 +108,9 @@ def _table_faults(resolved: ResolvedTask, document: Document) -> Iterator[NexusE
 
 def require_few_values(table: TaskTable, parameters: Mapping[str, Filter]) -> None:
     distinct = {branch.where.model_dump_json(): branch.where for branch in table.branches}
-    leaves = [wanted for where in distinct.values() for *_, wanted in where.bound(parameters).leaves()]
-    if sum(len(wanted.values) for wanted in leaves) > MAX_FILTER_VALUES:
-        raise NexusError(
-            f"The filters of {table.table} have more than {MAX_FILTER_VALUES:,} values, which SAP may refuse.",
-            "Use ranges (`from`, `to`) for some of them.",
-            place=table.place("where"),
-        )
+    if sum(where.bound(parameters).value_count for where in distinct.values()) > MAX_FILTER_VALUES:
+        cause = f"With all packages and parameters, the filters of {table.table} have {TOO_MANY_VALUES}."
+        raise NexusError(cause, FEWER_VALUES, place=table.place("where"))
 
 
 def _export_faults(resolved: ResolvedTask, document: Document) -> Iterator[NexusError]:

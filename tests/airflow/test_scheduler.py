@@ -26,14 +26,21 @@ class Deployment:
     sap: SapSystem
     api: httpx.Client
 
-    def trigger(self, task):
+    def trigger(self, task, **conf):
         eventually(lambda: self.api.get(f"/dags/audit.{task}").is_success)
-        run = self.api.post(f"/dags/audit.{task}/dagRuns", json={"logical_date": None}).raise_for_status().json()
+        run = (
+            self.api.post(f"/dags/audit.{task}/dagRuns", json={"logical_date": None, "conf": conf})
+            .raise_for_status()
+            .json()
+        )
         return f"/dags/audit.{task}/dagRuns/{run['dag_run_id']}"
 
     def outcome(self, run):
         eventually(lambda: self.api.get(run).json()["state"] in ("success", "failed"))
         return self.api.get(run).json()["state"]
+
+    def states(self, run):
+        return {one["task_id"]: one["state"] for one in self.api.get(f"{run}/taskInstances").json()["task_instances"]}
 
     def log(self, run, task):
         return self.api.get(f"{run}/taskInstances/{task}/logs/1").text
@@ -51,7 +58,10 @@ def deployment(tmp_path_factory):
     folder = tmp_path_factory.mktemp("deployment")
     write_workspace(folder / "audit")
     project = Project(folder / "audit")
-    project.settings(system={"max_slots": 3, "page_rows": 1000})
+    systems = {name: {"conn_id": f"sap_{name}", "max_slots": 3, "page_rows": 1000} for name in ("erp", "s4", "bw")}
+    project.settings(systems=systems)
+    project.task({"T001": {}}, name="one_down", systems=["erp", "s4"], exports=[{"format": "csv"}])
+    project.task({"T001": {}}, name="all_down", systems=["s4", "bw"])
     project.task({"BSEG": {"fields": ["SHKZG"]}}, name="items", slots=2)
     project.task({"ZT": {}}, name="endless", slots=2)
     project.write("tasks/broken.yaml", "type: extraction\nmaskng: none")
@@ -73,6 +83,9 @@ def deployment(tmp_path_factory):
             given = sandbox.connection("rfc")
             stored = {**given, "connection_id": "sap_erp", "extra": json.dumps(given["extra"])}
             api.post("/connections", json=stored).raise_for_status()
+            for name in ("s4", "bw"):
+                no_client = json.dumps({**given["extra"], "client": "999"})
+                api.post("/connections", json={**stored, "connection_id": f"sap_{name}", "extra": no_client})
             api.post("/variables", json={"key": "nexus_masking_secret", "value": "a stored secret"}).raise_for_status()
             yield Deployment(project, airflow, sandbox.system, api)
 
@@ -86,6 +99,36 @@ def test_two_tasks_run_within_their_pool_and_no_name_reaches_airflow(deployment)
     assert (deployment.project.exports / "payables" / "headers.csv").exists()
     assert "BKPF: 3,641 rows" in deployment.log(runs[0], "extract_erp")
     assert files_holding(deployment.project.root.parent, PLANTED) == []
+
+
+def test_the_trigger_form_narrows_a_run_and_the_next_is_a_delta(deployment):
+    deployment.sap.behaviour.seconds_per_row = 0
+    deployment.sap.database.query("UPDATE BKPF SET XBLNR = 'NEW'")
+    assert set(deployment.api.get("/dags/audit.payables/details").json()["params"]) >= {"variant", "company_codes"}
+    for conf, variant in (({"company_codes": [2000], "tables": ["BKPF"]}, "narrowed"), ({}, "delta")):
+        run = deployment.trigger("payables", **conf)
+        assert deployment.outcome(run) == "success"
+        returned = deployment.api.get(f"{run}/taskInstances/extract_erp/xcomEntries/return_value").json()["value"]
+        assert returned["variant"] == variant
+        if conf:
+            assert deployment.project.query("SELECT DISTINCT BUKRS FROM payables.BKPF WHERE XBLNR = 'NEW'") == [
+                ("2000",)
+            ]
+    mistyped = deployment.trigger("payables", company_code=["1000"])
+    assert deployment.outcome(mistyped) == "failed"
+    assert "Did you mean `company_codes`?" in deployment.log(mistyped, "plan")
+
+
+def test_a_system_that_cannot_be_read_fails_the_run_after_the_others_are_loaded(deployment):
+    run, hopeless = deployment.trigger("one_down"), deployment.trigger("all_down")
+    assert [deployment.outcome(run), deployment.outcome(hopeless)] == ["failed", "failed"]
+    assert deployment.states(run) == {
+        **dict.fromkeys(("plan", "extract_erp", "mask"), "success"),
+        **dict.fromkeys(("extract_s4", "load"), "failed"),
+        "export": "upstream_failed",
+    }
+    assert 's4\\" could not be read' in deployment.log(run, "load")
+    assert deployment.project.rows("T001", "NEXUS_SYSTEM", schema="one_down") == [("erp",)] * 3
 
 
 def test_a_broken_task_fails_with_its_error(deployment):

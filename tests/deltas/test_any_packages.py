@@ -28,7 +28,10 @@ KINDS = [({}, "true"), ({"KIND": "A"}, "KIND = 'A'"), ({"KIND": {"not": "A"}}, "
 FILTERS = {
     "ZHEAD": [
         *KINDS,
-        ({"DAY": {"from": "today-20d", "to": "today-2d"}}, "DAY BETWEEN strftime($today - 20, '%Y%m%d') AND strftime($today - 2, '%Y%m%d')"),
+        (
+            {"DAY": {"from": "today-20d", "to": "today-2d"}},
+            "DAY BETWEEN strftime($today - 20, '%Y%m%d') AND strftime($today - 2, '%Y%m%d')",
+        ),
         ({"any_of": [{"BOOK": "B1"}, {"KIND": "B"}]}, "(BOOK = 'B1' OR KIND = 'B')"),
         ({"BOOK": "B2"}, "BOOK = 'B2'"),
     ],
@@ -37,7 +40,11 @@ FILTERS = {
     "ZVENDOR": KINDS[:2],
     "ZTEXT": [
         KINDS[0],
-        ({"SPRAS": "$language"}, "(SPRAS = 'D' OR SPRAS = 'E' AND (MANDT, VENDOR) NOT IN (SELECT MANDT, VENDOR FROM ZTEXT WHERE SPRAS = 'D'))"),
+        (
+            {"SPRAS": "$language"},
+            """(SPRAS = 'D' OR SPRAS = 'E'
+                AND (MANDT, VENDOR) NOT IN (SELECT MANDT, VENDOR FROM ZTEXT WHERE SPRAS = 'D'))""",
+        ),
     ],
 }
 
@@ -51,7 +58,10 @@ class World:
         self.vendors = ["", "O'B", "a b", *(f"{n:06}" for n in range(40))]
         for client in clients:
             self.add("ZVENDOR", [(client, vendor, rng.choice("AB")) for vendor in self.vendors[1:]])
-            self.add("ZTEXT", [(client, v, s, "text") for v in self.vendors[1:] for s in rng.sample("DEF", rng.randint(0, 3))])
+            self.add(
+                "ZTEXT",
+                [(client, v, s, "text") for v in self.vendors[1:] for s in rng.sample("DEF", rng.randint(0, 3))],
+            )
 
     def add(self, name, rows):
         names = [column.name for column in self.database.tables[name].columns]
@@ -61,11 +71,24 @@ class World:
         rng, heads, lines, steps = self.rng, [], [], []
         for _ in range(count):
             self.number += rng.choice([1, 1, 1, 2, 50])
-            key = (rng.choice(self.clients), rng.choice(["B1", "B2"]), rng.choice(["{:08}"] * 6 + [" {}", "x'{}"]).format(self.number))
+            key = (
+                rng.choice(self.clients),
+                rng.choice(["B1", "B2"]),
+                rng.choice(["{:08}"] * 6 + [" {}", "x'{}"]).format(self.number),
+            )
             posted = day.fromordinal(day.toordinal() - rng.randint(0, 30))
             heads.append((*key, f"{posted:%Y%m%d}", f"{day:%Y%m%d}", rng.choice("AB"), rng.choice(self.vendors)))
             for position in ("01", "02")[: rng.randint(0, 2)]:
-                lines.append((*key, position, rng.choice("AB"), rng.choice(self.vendors), f"{rng.uniform(-50, 50):.2f}", "00000000"))
+                lines.append(
+                    (
+                        *key,
+                        position,
+                        rng.choice("AB"),
+                        rng.choice(self.vendors),
+                        f"{rng.uniform(-50, 50):.2f}",
+                        "00000000",
+                    )
+                )
                 steps += [(key[0], position, key[2], key[1], step - 1, "new") for step in range(rng.randint(0, 2))]
             self.documents.append(key)
         self.add("ZHEAD", heads), self.add("ZLINE", lines), self.add("ZSUB", steps)
@@ -95,12 +118,15 @@ def random_package(rng):
     for name in names:
         where, sql = rng.choice(FILTERS[name])
         parents = rng.sample(PARENTS[name], rng.randint(1, len(PARENTS[name]))) if name in PARENTS else []
-        links = [f"(MANDT, {fields}) IN (SELECT MANDT, {fields} FROM ({queries[parent]}))" for parent, fields in parents]
+        links = [
+            f"(MANDT, {fields}) IN (SELECT MANDT, {fields} FROM ({queries[parent]}))" for parent, fields in parents
+        ]
         queries[name] = f"FROM {name} WHERE {sql} AND ({' OR '.join(links) or 'true'})"
         tables[name] = {
             "where": where,
             "depends_on": [{"table": parent, "fields": fields.split(", ")} for parent, fields in parents],
-            "fields": CHECKED[name].split(", ") + (["VENDOR"] if "VENDOR" in TABLES[name] and rng.random() < 0.7 else []),
+            "fields": CHECKED[name].split(", ")
+            + (["VENDOR"] if "VENDOR" in TABLES[name] and rng.random() < 0.7 else []),
             "mask": [field for field in ("VENDOR", "DOC") if field in TABLES[name] and rng.random() < 0.2],
         }
     for name in sorted({parent["table"] for table in tables.values() for parent in table["depends_on"]}):
@@ -136,7 +162,9 @@ def test_every_run_leaves_the_union_of_the_packages_rows(serve, project, seed):
 
     for _ in range(4):
         reports = project.read()
-        for table in {name for package, _ in packages.values() for name, t in package["tables"].items() if t.get("store", True)}:
+        for table in {
+            name for package, _ in packages.values() for name, t in package["tables"].items() if t.get("store", True)
+        }:
             key = [c.name for c in world.database.tables[table].columns if c.key]
             shown = ", ".join(n for n in [*key, *CHECKED[table].split(", ")] if n not in reports[table].masked)
             wanted = " UNION ".join(queries[table] for _, queries in packages.values() if table in queries)

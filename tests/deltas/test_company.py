@@ -39,7 +39,12 @@ def run_with_kills(project, rng, monkeypatch):
         patch.setattr(Folder, "writing", dying)
         while True:
             run_id = f"run{rng.random()}"
-            stages = [(lambda run: plan(run, project.resolved()), 2), (lambda run: extract(run, "erp"), 40), (mask, 4), (load, 2)]
+            stages = [
+                (lambda run: plan(run, project.resolved()), 2),
+                (lambda run: extract(run, "erp"), 40),
+                (mask, 4),
+                (load, 2),
+            ]
             while stages and rng.random() > 0.06:
                 stage, writes = stages[0]
                 fuse[0] = rng.randint(1, writes) if rng.random() < 0.4 else 0

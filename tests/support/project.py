@@ -126,6 +126,10 @@ class Project:
         with duckdb.connect(self.warehouse, read_only=True) as connection:
             return connection.execute(sql).fetchall()
 
+    def execute(self, sql):
+        with duckdb.connect(self.warehouse) as connection:
+            connection.execute(sql)
+
     def landed(self, table="ZT", schema="main_task"):
         with duckdb.connect(self.warehouse, read_only=True) as connection:
             return connection.sql(f'FROM warehouse."{schema}"."{table}"').to_arrow_table()

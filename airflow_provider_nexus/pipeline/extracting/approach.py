@@ -44,10 +44,9 @@ def approach_to(system: SystemRead, plan: TablePlan, parents: Mapping[str, Appro
     restart = obstacle or _restart(plan, before)
     if options.narrows:
         return _narrowed(plan, loaded, restart)
-    can_merge = table.mode == "append" or (table.mode == "merge" and plan.landing.identity)
     if before and before.keeps_rows:
-        _require_no_loss(plan, before, obstacle or ("" if can_merge else f"its mode is now `{table.mode}`"))
-    full = Approach(Way.FULL, loaded=loaded if can_merge else None)
+        _require_no_loss(plan, before, obstacle or ("" if _can_merge(plan) else f"its mode is now `{table.mode}`"))
+    full = Approach(Way.FULL, loaded=loaded if _can_merge(plan) else None)
     if before is None or restart or options.variant == "initial":
         return replace(full, reason=restart or "an initial load was asked for", is_initial=True)
     unit, hindrance = _unit(plan, before, loaded, parents)
@@ -70,6 +69,10 @@ def follows(plan: TablePlan, link: Link) -> bool:
     parent = plan.parents[link.parent].readable.selection
     held = {other for own, other in link.pairs.items() if own in plan.readable.selection.key}
     return bool(parent.key) and set(parent.key) - {parent.table.client_field} <= held
+
+
+def _can_merge(plan: TablePlan) -> bool:
+    return plan.table.mode == "append" or (plan.table.mode == "merge" and bool(plan.landing.identity))
 
 
 def _is_due(last: datetime, interval: timedelta, now: datetime) -> bool:
@@ -138,8 +141,7 @@ def _narrowed(plan: TablePlan, loaded: LoadedTable | None, restart: str) -> Appr
         return Approach(Way.NARROWED, loaded=loaded if is_chosen else None)
     if not is_chosen:
         return Approach(Way.SKIPPED, "not part of this run", loaded)
-    can_merge = table.mode == "append" or (table.mode == "merge" and plan.landing.identity)
-    return Approach(Way.FULL, "no parameter narrows it", loaded if can_merge else None)
+    return Approach(Way.FULL, "no parameter narrows it", loaded if _can_merge(plan) else None)
 
 
 def _unit(
@@ -147,8 +149,10 @@ def _unit(
 ) -> tuple[tuple[str, ...], str]:
     """The fields that a delta would go by, or else what hinders one."""
     selection, landing = plan.readable.selection, plan.landing
-    if plan.table.mode not in ("merge", "append") or not plan.wanted.branches:
+    if plan.table.mode not in ("merge", "append"):
         return (), f"its mode is `{plan.table.mode}`"
+    if not plan.wanted.branches:
+        return (), "the system lacks its parents"
     unit = [name for name in plan.changes.named_fields if name not in plan.wanted.language_fields]
     for branch in plan.wanted.branches:
         if not branch.links and not plan.changes.has_rule(branch):

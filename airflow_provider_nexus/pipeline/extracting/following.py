@@ -52,8 +52,8 @@ def first_watermarks(system: SystemRead, reader: TableReader, followed: Followed
             name = system.run.fingerprint(followed.selection.name, client, condition, counter.name)
             if (highest := reader.staging.record(_Highest, name)) is None:
                 access = reader.prepared(followed.selection.only([counter.name])).access
+                search = partial(_highest, access, client, condition, counter, _limit(system, counter))
                 with located_at(followed.selection.request.place("delta", "since")):
-                    search = partial(_highest, access, client, condition, counter, _limit(system, counter))
                     highest = _Highest(position=system.slots.call(search))
                 reader.staging.save(name, highest)
             marks[followed.mark_name(client, counter)] = counter.text(highest.position) if highest.position else ""

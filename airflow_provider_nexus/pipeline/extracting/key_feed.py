@@ -2,6 +2,8 @@
 
 import hashlib
 from collections.abc import Sequence
+from dataclasses import astuple, dataclass
+from operator import add
 
 import pyarrow as pa
 import pyarrow.compute as pc
@@ -17,6 +19,17 @@ from airflow_provider_nexus.tables.sql import identifier
 _PAGE_SHARE = 0.6
 """Calls aim well below a page, since a full one has to be read again in parts."""
 _MOST_KEYS = 10_000
+_MOST_SURPLUS = 2
+"""Rows that a range may bring along, for each that is wanted."""
+_LONG_LIST, _TRIAL_SPREAD, _LEAST_FILLED = 20 * MOST_LITERALS, 16, 0.05
+
+
+@dataclass
+class _Yield:
+    keys: float = 0
+    gaps: float = 0
+    fetched: float = 0
+    kept: float = 0
 
 
 class KeyFeed:
@@ -25,7 +38,8 @@ class KeyFeed:
         self._keys = scratch.sorted(keys.map(lambda page: self._plain(page.drop_null())), _ordered(scratch, keys))
         self._fields = [table.layout.field(name) for name in self._keys.names]
         self._most = MOST_LITERALS
-        self._asked = self._found = 0
+        self._seen = _Yield()
+        self._under_way: dict[tuple[int, int], _Yield] = {}
         self.position = 0
 
     @property
@@ -46,18 +60,32 @@ class KeyFeed:
 
     def next(self, page_rows: int, slots: int) -> tuple[Condition, tuple[int, int]]:
         """The condition for the next keys, and their span."""
-        rows_per_key = self._found / self._asked if self._asked else 4
-        fit = round(page_rows * _PAGE_SHARE / max(rows_per_key, 0.01))
+        fit = round(page_rows * _PAGE_SHARE / max(self._seen.fetched / self._seen.keys if self._seen.keys else 4, 0.01))
         share = max(MOST_LITERALS, self._keys.count // (4 * slots)) if slots > 1 else fit
         start = self.position
         keys = self._keys.slice(start, start + max(1, min(fit, share, self._most)))
-        condition, taken = asking_for(self._fields, keys, self._table.may_be_null)
-        self.position += taken
-        self._most = min(_MOST_KEYS, max(MOST_LITERALS, 4 * taken))
-        return condition, (start, self.position)
+        asked = asking_for(self._fields, keys, self._table.may_be_null, self._spread)
+        self.position += asked.keys
+        self._most = min(_MOST_KEYS, max(MOST_LITERALS, 4 * asked.keys))
+        self._under_way[start, self.position] = _Yield(asked.keys, asked.gaps)
+        return asked.condition, (start, self.position)
 
-    def learn(self, keys: int, rows: int) -> None:
-        self._asked, self._found = self._asked // 2 + keys, self._found // 2 + rows
+    def count(self, span: tuple[int, int], fetched: int, kept: int, *, is_done: bool) -> None:
+        """Learn how many rows a key has, and whether the numbers between the keys have rows at all."""
+        if tally := self._under_way.get(span):
+            tally.fetched, tally.kept = tally.fetched + fetched, tally.kept + kept
+            if is_done:
+                halved = (earlier / 2 for earlier in astuple(self._seen))
+                self._seen = _Yield(*map(add, halved, astuple(self._under_way.pop(span))))
+
+    @property
+    def _spread(self) -> float:
+        seen = self._seen
+        if seen.gaps < 1:
+            # Only a long list is worth a trial of wide ranges.
+            return _TRIAL_SPREAD if self._keys.count > _LONG_LIST and self.position == 0 else 1 + _MOST_SURPLUS
+        filled = (seen.fetched - seen.kept) / max(seen.kept / seen.keys, 1) / seen.gaps
+        return 1 + _MOST_SURPLUS / min(1, max(filled, _LEAST_FILLED))
 
     def wanted(self, cells: Cells, span: tuple[int, int]) -> Cells:
         """Without the rows that only a range has brought along."""

@@ -77,8 +77,10 @@ class Landing:
 
     def require_possible(self) -> None:
         name, place = self.table.table, self.table.place
-        for field in map(self.selection.table.layout.field, self._unmasked):
-            if self.system.catalogue.knows(name, field) or field.name in self._copies.candidates:
+        has_minimum = self.system.task.systems[self.system.name].min_masking != "none"
+        for field in self.selection.table.layout.fields if has_minimum else ():
+            is_personal = self.system.catalogue.knows(name, field) or field.name in self._copies.candidates
+            if is_personal and field.name in self.table.wanted.unmask:
                 raise NexusError(
                     f'System "{self.system.name}" has a `min_masking`, so {name}-{field.name} stays masked.',
                     "Remove it from `unmask`.",
@@ -138,11 +140,6 @@ class Landing:
         if self.system.task.task.masking == "none":
             return {}
         return {name: self._copies.described_by[name] for name in self._copies.fields(self.object_classes)}
-
-    @property
-    def _unmasked(self) -> list[str]:
-        has_minimum = self.system.task.systems[self.system.name].min_masking != "none"
-        return [name for name in self.table.wanted.unmask if has_minimum and name in self.selection.landed_names]
 
     def _stays_distinct(self, name: str) -> bool:
         # The number of a change document tells its rows apart, whatever becomes of the object's id.

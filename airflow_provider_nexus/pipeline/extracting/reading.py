@@ -56,7 +56,6 @@ class Reading:
         earlier = self.staging.record(Checkpoint, self.name)
         self.so_far = earlier or Checkpoint()
         self._has_twins = False
-        self._fetched: dict[tuple[int, int], int] = {}
         if self.feed:
             self.feed.position = self.so_far.next_key
         ranges = [] if earlier or self.feed else [KeyRange(self.client)]
@@ -113,9 +112,8 @@ class Reading:
             self.so_far.calls += calls
             self.so_far.seconds += seconds
             if self.feed and span:
-                self._fetched[span] = self._fetched.get(span, 0) + sum(map(len, step.pages))
-                if all(key_range.span != span for key_range in self.scan.unread):
-                    self.feed.learn(span[1] - span[0], self._fetched.pop(span))
+                is_done = all(key_range.span != span for key_range in self.scan.unread)
+                self.feed.count(span, sum(map(len, step.pages)), sum(map(len, pages)), is_done=is_done)
 
         return settle
 

@@ -1,14 +1,28 @@
 """The values that a run's parameters have resolved to, for its report."""
 
-from airflow_provider_nexus.pipeline.extracting.system_view import SystemView
+from collections.abc import Iterable
+
+from airflow_provider_nexus.pipeline.extracting.system_view import SystemView, company_codes_in
+from airflow_provider_nexus.pipeline.extracting.table_plan import TablePlan
 from airflow_provider_nexus.sap.customizing import FiscalYearVariant
+from airflow_provider_nexus.tables.layout import Kind
 from airflow_provider_nexus.workspace.filters import Filter, Years
-from airflow_provider_nexus.workspace.moving import day_of
-from airflow_provider_nexus.workspace.parameters import BUILT_IN, COMPANY_CODES
+from airflow_provider_nexus.workspace.moving import day_of, is_moving
+from airflow_provider_nexus.workspace.parameters import BUILT_IN
 
 
-def shown_parameters(view: SystemView) -> dict[str, str]:
-    return {name: _shown(view, name, value) for name, value in view.parameters.items()}
+def shown_parameters(view: SystemView, plans: Iterable[TablePlan]) -> dict[str, str]:
+    """With the moving dates that stand in the packages themselves."""
+    moving = {
+        text: day_of(text, view.now.date()).isoformat()
+        for plan in plans
+        for branch in plan.table.branches
+        for where in branch.filters
+        for _, name, wanted in where.leaves()
+        for text in wanted.values
+        if is_moving(text) and name in plan.wanted.sap.layout.names and plan.wanted.sap.named(name).kind is Kind.DATE
+    }
+    return {name: _shown(view, name, value) for name, value in view.parameters.items()} | moving
 
 
 def _shown(view: SystemView, name: str, value: Filter) -> str:
@@ -26,9 +40,7 @@ def _shown(view: SystemView, name: str, value: Filter) -> str:
 
 
 def _years(view: SystemView, years: Years) -> str:
-    chosen = (
-        [code.upper() for code in view.parameters[COMPANY_CODES].values] if COMPANY_CODES in view.parameters else []
-    )
+    chosen = company_codes_in(view.parameters)
     spans: dict[str, dict[str, None]] = {}
     for customizing in map(view.source.customizing, view.clients if years.moves else []):
         for code, name in customizing.variant_names.items():

@@ -5,6 +5,7 @@ from collections.abc import Callable
 from typing import Generic, Protocol, Self, TypeVar
 
 from airflow_provider_nexus.sap.session import Session, Sessions, Stopped
+from airflow_provider_nexus.tables.errors import NexusError
 
 _TICK_SECONDS = 0.2
 
@@ -67,6 +68,8 @@ class Slots:
     def call(self, use: Callable[[Session], T]) -> T:
         errand = _Errand(use)
         self.finish(errand)
+        if errand.error:
+            raise errand.error
         return errand.result
 
     def fail(self, error: BaseException) -> None:
@@ -99,6 +102,7 @@ class Slots:
 
 class _Errand(Generic[T]):
     result: T
+    error: NexusError | None = None
 
     def __init__(self, use: Callable[[Session], T]) -> None:
         self._use = use
@@ -109,5 +113,9 @@ class _Errand(Generic[T]):
         return self._work
 
     def _work(self, session: Session) -> Settle:
-        self.result = self._use(session)
+        try:
+            self.result = self._use(session)
+        except NexusError as error:
+            # The caller knows its place.
+            self.error = error
         return lambda: None

@@ -59,12 +59,12 @@ class SystemView:
         return {client: self.filtering(table, client, day).of(where, place) for client in self.clients_of(table)}
 
     def filtering(self, table: SapTable, client: str, day: date | None = None) -> Conditions:
-        codes = _company_codes(self.parameters)
+        codes = company_codes_in(self.task.parameters[self.name])
         return Conditions(table, self.source.customizing(client), day or self.now.date(), codes)
 
     def require_company_codes(self) -> None:
         """A mistyped code would match nothing, in silence."""
-        if not (wanted := _company_codes(self.parameters)):
+        if not (wanted := company_codes_in(self.parameters)):
             return
         known = sorted({code for client in self.clients for code in self.source.customizing(client).company_codes})
         for code in wanted:
@@ -77,5 +77,5 @@ class SystemView:
                 )
 
 
-def _company_codes(parameters: Mapping[str, Filter]) -> list[str]:
+def company_codes_in(parameters: Mapping[str, Filter]) -> list[str]:
     return [code.upper() for code in parameters[COMPANY_CODES].values] if COMPANY_CODES in parameters else []

@@ -8,7 +8,7 @@ from functools import cached_property
 from airflow_provider_nexus.pipeline.extracting.changes import Changes
 from airflow_provider_nexus.pipeline.extracting.landing import Landing
 from airflow_provider_nexus.pipeline.extracting.sifting import fields_in
-from airflow_provider_nexus.pipeline.extracting.system_view import SystemView
+from airflow_provider_nexus.pipeline.extracting.system_view import SystemView, company_codes_in
 from airflow_provider_nexus.pipeline.extracting.wanted_rows import WantedRows
 from airflow_provider_nexus.pipeline.run import fingerprint, table_form
 from airflow_provider_nexus.sap.dictionary import NoSuchTable
@@ -59,7 +59,9 @@ class TablePlan:
         ]
         parents = [parent.fingerprint for parent in self.parents.values()]
         settings = (self.table.mode, self.table.on_missing, self.view.clients, sorted(self.changes.gauges))
-        return fingerprint(self.view.keys, branches, parents, settings)
+        filters = (wanted for branch in self.table.branches for *_, wanted in branch.where.bound(own).leaves())
+        has_years = any(part.fiscal_years for wanted in filters for part in wanted.parts())
+        return fingerprint(self.view.keys, branches, parents, settings, has_years and company_codes_in(own))
 
     def interval(self, key: str) -> timedelta | None:
         """The shortest `compare_keys` or `refresh_every` of any package."""
@@ -81,6 +83,12 @@ class TablePlan:
 
     def require_possible(self) -> None:
         self.landing.require_possible()
+        if self.table.mode == "append" and not self.key and any(map(self.changes.has_rule, self.wanted.branches)):
+            raise NexusError(
+                f"{self.table.table} has no key, so a delta could not tell which rows it has appended already.",
+                "Add `key: [...]` with fields that tell its rows apart.",
+                place=self.table.place(),
+            )
         if len(self.wanted.groups) > 1 and not self.readable.selection.key:
             packages = " and ".join(dict.fromkeys(f'"{branch.package}"' for branch in self.table.branches))
             raise NexusError(

@@ -4,7 +4,8 @@ systems:
   erp: {slots: 2}
 masking: pseudonymize         # none | anonymize | pseudonymize
 destination: warehouse
+strategy: merge
 packages:
-  invoices: {}
+  invoices: {initial: full, delta: changes}
 exports:
   - {format: csv, path: payables, aliases: {BKPF: headers, BSEG: items}}
