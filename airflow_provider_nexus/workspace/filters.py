@@ -153,7 +153,9 @@ class Where(Model):
 
     @model_validator(mode="before")
     @classmethod
-    def _with_sap_names(cls, value: Any) -> Any:
+    def _read_nothing_as_empty(cls, value: Any) -> Any:
+        if value is None:
+            raise refusal("No filter stands here.", "Give one, such as `BUKRS: 1000`, or remove this key.")
         if not isinstance(value, dict):
             return value
         if any(choice in (None, {}) for choice in value.get("any_of") or []):

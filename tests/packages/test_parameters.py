@@ -112,6 +112,12 @@ def test_any_of_joins_filters_on_several_fields_and_forms(company):
     assert company.rows("BKPF", "BELNR") == sorted(company.sap.sql(f"SELECT BELNR FROM BKPF WHERE {sql}"))
 
 
+def test_a_period_is_not_compared_with_text(company):
+    company.task({"BKPF": {"where": {"BKTXT": "$period"}}}, parameters={"period": "..today"})
+    with pytest.raises(NexusError, match="holds dates, and BKTXT is no date field"):
+        company.run()
+
+
 def test_a_parameter_stays_a_value_and_rests_nowhere_in_clear(company):
     tables = {"BKPF": {"where": {"BKTXT": "$text"}}}
     company.task(tables, declares={"text": "text"}, parameters={"text": "ZQX' OR BUKRS <> '"}, masking="pseudonymize")

@@ -16,16 +16,22 @@ tables:
     fields: [MATNR, ARKTX, KWMENG, VRKME, NETWR, WAERK]
     optional_fields: [NETPR, KPEIN, PSTYV, ABGRU, FKREL, WERKS, PRCTR, ERDAT, AEDAT]
     depends_on: {table: VBAK, fields: [VBELN]}
+  TVKO:
+    optional: true
+    fields: [BUKRS]
+    where: {BUKRS: $company_codes}
+  LIKP:
+    optional: true
+    fields: [ERDAT, LFART, VKORG, KUNNR, WADAT_IST]
+    optional_fields: [ERNAM, LFDAT]
+    where:
+      ERDAT: {all_of: [$period, $fiscal_years, $extraction_period]}
+    depends_on: {table: TVKO, fields: [VKORG]}
   LIPS:
     optional: true
     fields: [VGBEL, VGPOS, MATNR, LFIMG, VRKME]
     optional_fields: [FKREL, WERKS]
-    depends_on: {table: VBAK, fields: {VGBEL: VBELN}}
-  LIKP:
-    optional: true
-    fields: [ERDAT, LFART, KUNNR, WADAT_IST]
-    optional_fields: [ERNAM, LFDAT, VKORG]
-    depends_on: {table: LIPS, fields: [VBELN]}
+    depends_on: {table: LIKP, fields: [VBELN]}
   VBRK:
     optional: true
     fields: [FKART, VBTYP, FKDAT, BUKRS, NETWR, WAERK, KUNRG, ERDAT, ERNAM]

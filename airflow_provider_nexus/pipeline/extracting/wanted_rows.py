@@ -12,7 +12,7 @@ from airflow_provider_nexus.sap.dictionary import SapTable
 from airflow_provider_nexus.sap.selection import is_comparable
 from airflow_provider_nexus.tables.errors import NexusError, located_at
 from airflow_provider_nexus.tables.layout import Field, Kind
-from airflow_provider_nexus.workspace.filters import Filter, Where
+from airflow_provider_nexus.workspace.filters import Filter, Where, parameter_in
 from airflow_provider_nexus.workspace.package import Branch, Dependency, TaskTable
 from airflow_provider_nexus.workspace.rules import require_few_values
 
@@ -110,11 +110,21 @@ class WantedRows:
         return None if holds_all or all(branch.conditions in unlinked for branch in others) else own
 
     def _branch(self, written: Branch) -> BranchRows:
+        for _, name, wanted in (leaf for where in written.filters for leaf in where.leaves()):
+            with located_at(written.place("where", name)):
+                self._require_dates_on_dates(name, wanted)
         where = written.where.bound(self._system.parameters)
         with located_at(written.place("depends_on")):
             links = [self._link(written, parent) for parent in written.depends_on if parent.table in self.parents]
         implied = where.together_with(self._inherited(links[0])) if len(links) == 1 else where
         return BranchRows(written, where, self.conditions(where, written), links, implied)
+
+    def _require_dates_on_dates(self, name: str, wanted: Filter) -> None:
+        """On a text field, `today` would be taken for the word."""
+        for parameter in filter(None, map(parameter_in, wanted.values)):
+            is_date = self._system.task.declared[parameter].type in ("date", "period")
+            if is_date and parameter in self._system.parameters and self.sap.named(name).kind is not Kind.DATE:
+                raise NexusError(f"`${parameter}` holds dates, and {name} is no date field.", "Use it on a DATS field.")
 
     def _link(self, branch: Branch, dependency: Dependency) -> Link:
         parent = self.parents[dependency.table].sap
