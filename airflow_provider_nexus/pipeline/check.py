@@ -2,10 +2,11 @@
 
 from datetime import UTC, datetime
 
+from airflow_provider_nexus.pipeline.extracting.planning import planned_tables
 from airflow_provider_nexus.pipeline.extracting.system_view import SystemView
-from airflow_provider_nexus.pipeline.extracting.table_plan import planned_tables
 from airflow_provider_nexus.pipeline.plan import inspect_targets, require_lasting_paths
 from airflow_provider_nexus.pipeline.run import Run
+from airflow_provider_nexus.sap.dictionary import system_info
 from airflow_provider_nexus.sap.session import LogonGuard, Sessions
 from airflow_provider_nexus.sap.source import SapSource
 from airflow_provider_nexus.tables.errors import NexusError, collecting, located_at
@@ -35,10 +36,10 @@ def check_connected(run: Run, task: ResolvedTask, logons: LogonGuard) -> list[Ne
             source = SapSource(sessions)
             clients = source.clients(task.clients(name))
             # Rights are given by client, and a run proves them only in its first.
-            for first in range(len(clients)):
-                view = SystemView(
-                    task, name, source, keys, RunOptions(), datetime.now(UTC), clients[first:] + clients[:first]
+            for first, client in enumerate(clients):
+                source.session.client = client
+                in_turn, info = clients[first:] + clients[:first], system_info(source.session)
+                planned_tables(
+                    SystemView(task, name, source, keys, RunOptions(), datetime.now(UTC), in_turn, info), None
                 )
-                _ = view.info
-                planned_tables(view, None)
     return errors

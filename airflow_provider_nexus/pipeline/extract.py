@@ -1,23 +1,25 @@
 """The `extract` stage: read one system's tables into the store."""
 
-import uuid
+from collections.abc import Mapping
 from concurrent.futures import Future, ThreadPoolExecutor
 from functools import partial
 
-from airflow_provider_nexus.pipeline.extracting.outcome import report_of, staged_table, state_after
+from airflow_provider_nexus.pipeline.extracting.outcome import report_of, staged_system
+from airflow_provider_nexus.pipeline.extracting.planning import planned_tables
 from airflow_provider_nexus.pipeline.extracting.scratch import Scratch
 from airflow_provider_nexus.pipeline.extracting.shown_parameters import shown_parameters
 from airflow_provider_nexus.pipeline.extracting.slots import Slots
 from airflow_provider_nexus.pipeline.extracting.system_read import SystemRead
 from airflow_provider_nexus.pipeline.extracting.system_view import SystemView
 from airflow_provider_nexus.pipeline.extracting.table_extract import TableExtract
-from airflow_provider_nexus.pipeline.extracting.table_plan import planned_tables
+from airflow_provider_nexus.pipeline.extracting.table_plan import TablePlan
 from airflow_provider_nexus.pipeline.kept_rows import require_confirmed
 from airflow_provider_nexus.pipeline.logons import StoredLogons
 from airflow_provider_nexus.pipeline.plan import planned_settings
 from airflow_provider_nexus.pipeline.report import StageReport
 from airflow_provider_nexus.pipeline.run import Run
 from airflow_provider_nexus.pipeline.staging import StagedSystem, SystemStaging
+from airflow_provider_nexus.sap.dictionary import system_info
 from airflow_provider_nexus.sap.session import Sessions
 from airflow_provider_nexus.sap.source import SapSource
 from airflow_provider_nexus.tables.errors import NexusError, did_you_mean, located_at
@@ -53,45 +55,34 @@ def _read_system(run: Run, system: str, staging: SystemStaging, report: StageRep
     ):
         run.when_stopped(sessions.stop)
         source = SapSource(sessions, task.systems[system].page_rows)
+        clients = source.clients(task.clients(system))
         view = SystemView(
-            task, system, source, run.keys, options, run.plan.started, source.clients(task.clients(system))
+            task, system, source, run.keys, options, run.plan.started, clients, system_info(source.session)
         )
-        system_id = view.info.id
-        plans = planned_tables(view, before)
-        parameters = shown_parameters(view, plans.values())
-        for name, table in before.tables.items() if before and not options.narrows else ():
-            if name not in plans or plans[name].before is None:
-                require_confirmed(options, table, "the Task no longer loads it under this name")
-        for name in () if options.tables else [table.table for table in task.tables if table.table not in plans]:
-            run.progress.note(f'{name} is optional, and system "{system}" does not have it.')
         read = SystemRead(run, view, Slots(sessions), scratch, before)
+        plans = planned_tables(view, before)
+        _account_for_the_rest(read, plans)
+        parameters = shown_parameters(view, plans.values())
         extracts: dict[str, TableExtract] = {}
         for name, plan in plans.items():
-            is_parent = any(name in other.parents for other in plans.values())
             parents = {parent: extracts[parent] for parent in plan.parents}
-            extracts[name] = TableExtract(read, plan, staging.of_table(name), parents, is_parent=is_parent)
+            extracts[name] = TableExtract(read, plan, staging.of_table(name), parents)
         try:
             _read_tables(read, extracts)
         finally:
             report.tables = {table.plan.table.landed_name: report_of(table) for table in extracts.values()}
-        states = {table.table: state_after(extracts[table.table]) for table in task.tables if table.table in extracts}
-        lands = [name for name in states if states[name].is_stored and name in (options.tables or states)]
-        has_delta = any(use.delta for use in task.task.packages.values())
-        is_delta = has_delta and not all(table.approach.is_initial for table in extracts.values())
-        variant = "narrowed" if options.narrows else "delta" if is_delta else "initial"
-        return StagedSystem(
-            based_on=before.extract_id if before else "",
-            state=SystemState(
-                extract_id=uuid.uuid4().hex,
-                system_id=system_id,
-                clients=view.clients,
-                variant=before.variant if before and options.narrows else variant,
-                tables=(before.tables if before and options.narrows else {}) | states,
-            ),
-            variant=variant,
-            parameters=parameters,
-            tables={name: staged_table(extracts[name]) for name in lands},
-        )
+        return staged_system(read, extracts, parameters)
+
+
+def _account_for_the_rest(read: SystemRead, plans: Mapping[str, TablePlan]) -> None:
+    """The tables that this run does not go on with."""
+    view = read.view
+    for name, table in read.before.tables.items() if read.before and not view.options.narrows else ():
+        if name not in plans or plans[name].before is None:
+            require_confirmed(view.options, table, "the Task no longer loads it under this name")
+    for wanted in () if view.options.tables else view.task.tables:
+        if wanted.table not in plans:
+            read.run.progress.note(f'{wanted.table} is optional, and system "{view.name}" does not have it.')
 
 
 def _state_before(run: Run, system: str) -> SystemState | None:

@@ -3,8 +3,9 @@
 from collections.abc import Mapping
 
 from airflow_provider_nexus.destinations.protocol import require_unmoved
+from airflow_provider_nexus.pipeline.fingerprints import table_form
 from airflow_provider_nexus.pipeline.report import StageReport, summed
-from airflow_provider_nexus.pipeline.run import Run, table_form
+from airflow_provider_nexus.pipeline.run import Run
 from airflow_provider_nexus.pipeline.staging import StagedSystem, SystemStaging, staged_systems
 from airflow_provider_nexus.pipeline.table_changes import table_changes
 from airflow_provider_nexus.tables.errors import NexusError

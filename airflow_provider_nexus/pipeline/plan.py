@@ -3,9 +3,10 @@
 from pydantic import TypeAdapter
 
 from airflow_provider_nexus.exports.publication import Publication
+from airflow_provider_nexus.pipeline.fingerprints import masking_fingerprint
 from airflow_provider_nexus.pipeline.kept_rows import require_confirmed
 from airflow_provider_nexus.pipeline.report import StageReport
-from airflow_provider_nexus.pipeline.run import Plan, Run, masking_fingerprint
+from airflow_provider_nexus.pipeline.run import Plan, Run
 from airflow_provider_nexus.pipeline.staging import packed, unpacked
 from airflow_provider_nexus.tables.errors import NexusError, located_at
 from airflow_provider_nexus.tables.state import RunState

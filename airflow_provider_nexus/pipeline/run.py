@@ -1,8 +1,6 @@
 """One run of a Task: what its stages are handed, and what they share through the store."""
 
 import hashlib
-import hmac
-import json
 import re
 import threading
 import time
@@ -17,14 +15,14 @@ from airflow_provider_nexus.destinations.duckdb import DuckDbDestination
 from airflow_provider_nexus.destinations.duckdb_file import DuckDbFile
 from airflow_provider_nexus.destinations.protocol import Destination
 from airflow_provider_nexus.masking.keys import SECRET_VARIABLE, MaskingKeys
+from airflow_provider_nexus.pipeline.fingerprints import fingerprint, masking_fingerprint
 from airflow_provider_nexus.pipeline.lease import Lease
 from airflow_provider_nexus.pipeline.report import Progress, StageReport, TableReport
 from airflow_provider_nexus.sap.connection import SapConnection
 from airflow_provider_nexus.tables.errors import NexusError, TransientError
 from airflow_provider_nexus.tables.folder import Folder
-from airflow_provider_nexus.tables.state import RunState, TableForm
+from airflow_provider_nexus.tables.state import RunState
 from airflow_provider_nexus.tables.stored import Record
-from airflow_provider_nexus.workspace.package import TaskTable
 from airflow_provider_nexus.workspace.resolved import ResolvedTask
 from airflow_provider_nexus.workspace.settings import Location
 
@@ -77,6 +75,8 @@ class Run:
     in_one_process: bool = False
     clock: Callable[[], datetime] = lambda: datetime.now(UTC)
     stopped: threading.Event = field(default_factory=threading.Event)
+    reading_back: threading.Lock = field(default_factory=threading.Lock)
+    """Held by the one thread that reads the destination."""
     _on_stop: list[Callable[[], None]] = field(default_factory=list)
     _noted: str = ""
 
@@ -191,28 +191,3 @@ class Run:
             lease.release()
         elif not self.in_one_process:
             lease.hand_on()
-
-
-def masking_fingerprint(task: ResolvedTask, keys: MaskingKeys | None) -> str:
-    return f"{task.task.masking}:{keys.fingerprint}" if keys else "none"
-
-
-def fingerprint(keys: MaskingKeys | None, *parts: object) -> str:
-    """Keyed where masking is on, since a filter may name a person."""
-    text = json.dumps(parts, default=repr, sort_keys=True)
-    return hmac.digest(keys.settings if keys else b"", text.encode(), "sha256")[:16].hex()
-
-
-def table_form(task: ResolvedTask, table: TaskTable, keys: MaskingKeys | None) -> TableForm:
-    settings, wanted = task.task, table.wanted
-    shape = (settings.layout, settings.trim, settings.client_in_key, task.has_several_systems)
-    amended = {
-        t.table: (sorted(t.wanted.mask), sorted(t.wanted.unmask))
-        for t in task.tables
-        if t.wanted.mask or t.wanted.unmask
-    }
-    return TableForm(
-        shape=fingerprint(None, shape, sorted(wanted.key or [])),
-        masking=masking_fingerprint(task, keys),
-        catalogue=fingerprint(None, task.personal.model_dump(), amended) if keys else "",
-    )

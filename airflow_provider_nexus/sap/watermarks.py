@@ -5,10 +5,8 @@ from dataclasses import dataclass
 from datetime import datetime, timedelta
 from math import ceil
 
-import pyarrow.compute as pc
-
 from airflow_provider_nexus.sap.access import Cells
-from airflow_provider_nexus.sap.bounds import number_limits, number_text, rank
+from airflow_provider_nexus.sap.bounds import number_limits, number_text
 from airflow_provider_nexus.sap.conditions import ALWAYS, Condition, all_of, any_of, compare
 from airflow_provider_nexus.sap.dictionary import SapTable
 from airflow_provider_nexus.tables.errors import NexusError
@@ -85,7 +83,8 @@ class Counter:
     fields: tuple[Field, ...]
     overlap: int
 
-    def limit(self, now: datetime, utc_offset: timedelta) -> int:
+    @property
+    def highest(self) -> int:
         return number_limits(self.fields[0])[1]
 
     def at_least(self, position: int | None) -> Condition:
@@ -94,16 +93,15 @@ class Counter:
         field = self.fields[0]
         return compare(self.name, ">=", number_text(field, position) if field.is_number else self.text(position))
 
-    def positions(self, cells: Cells) -> Iterable[tuple[int, int]]:
+    def require_numbers(self, cells: Cells) -> None:
+        """Text sorts as its numbers do only where all have the same digits."""
         field = self.fields[0]
-        for counted in pc.value_counts(cells[self.name]).to_pylist():
-            value = counted["values"]
-            if not field.is_number and value and not (len(value) == field.length and value.isdecimal()):
+        for value in () if field.is_number else cells[self.name].to_pylist():
+            if not (len(value) == field.length and value.isdecimal()):
                 raise NexusError(
                     f"{self.name} holds values that are not numbers of {field.length} digits.",
                     "Give `since` a date, a time stamp or a rising number.",
                 )
-            yield rank(field, value)[0] if field.is_number else int(value or 0), counted["counts"]
 
     def text(self, position: int) -> str:
         return str(position).zfill(0 if self.fields[0].is_number else self.fields[0].length)
@@ -135,7 +133,7 @@ def gauge_of(table: SapTable, since: str, overlap: str | None) -> Gauge:
     return Counter(since, fields, int(overlap or _DEFAULT_COUNT))
 
 
-def watermark_of(gauge: Gauge, pages: Iterable[Cells], limit: int) -> int | None:
+def watermark_of(gauge: Clock, pages: Iterable[Cells], limit: int) -> int | None:
     """The highest value that two rows reach, so that no single wrong one can carry it away."""
     top: list[int] = []
     for cells in pages:

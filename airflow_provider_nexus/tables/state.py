@@ -75,7 +75,7 @@ class RunState(Record):
         return self.masking != "none" and (
             self.masking != earlier.masking
             or any(table in earlier.layouts for table, _ in self.masked_fields - earlier.masked_fields)
-            or self._catalogues != earlier._catalogues
+            or self._maskings != earlier._maskings
             or any(
                 name not in self.layouts or not set(layout.names) <= set(self.layouts[name].names)
                 for name, layout in earlier.layouts.items()
@@ -83,5 +83,6 @@ class RunState(Record):
         )
 
     @property
-    def _catalogues(self) -> set[str]:
-        return {table.form.catalogue for system in self.systems.values() for table in system.tables.values()}
+    def _maskings(self) -> set[tuple[str, str]]:
+        forms = (table.form for system in self.systems.values() for table in system.tables.values())
+        return {(form.masking, form.catalogue) for form in forms}

@@ -5,7 +5,7 @@ from itertools import combinations
 from typing import Any
 
 from airflow_provider_nexus.tables.errors import NexusError, collecting, raise_all
-from airflow_provider_nexus.workspace.package import PackageTable, TaskTable
+from airflow_provider_nexus.workspace.package import Mode, PackageTable, TaskTable
 from airflow_provider_nexus.workspace.package_file import Entry, parents_first
 from airflow_provider_nexus.workspace.task import Task
 
@@ -45,6 +45,7 @@ def _merged(entries: Sequence[Entry], task: Task) -> TaskTable:
     fields = None if any(wanted.fields is None for wanted in stored) else _union(w.fields or [] for w in stored)
     excluded = _union(wanted.exclude for wanted in stored)
     branches = [entry.branch for entry in entries if entry.request.wanted.mode != "layout_only"]
+    mode: Mode = (chosen["mode"] or task.strategy) if branches else "layout_only"
     return TaskTable(
         table=entries[0].request.table,
         wanted=PackageTable().model_copy(
@@ -59,8 +60,8 @@ def _merged(entries: Sequence[Entry], task: Task) -> TaskTable:
         ),
         places={key: place for entry in reversed(entries) for key, place in entry.request.places.items()},
         branches=branches,
-        mode=(chosen["mode"] or task.strategy) if branches else "layout_only",
-        on_missing=chosen["on_missing"] or task.on_missing,
+        mode=mode,
+        on_missing=(chosen["on_missing"] or task.on_missing) if mode == "merge" else "delete",
     )
 
 

@@ -99,7 +99,10 @@ def _matching(pattern: str) -> Callable[[Any], str]:
 
 
 def _list(written: Any) -> list[str]:
-    values = [value.strip() for value in written.split(",")] if isinstance(written, str) else written
+    # The trigger form sends a list as its lines.
+    values = (
+        [text.strip() for text in re.split("[,\n]", written) if text.strip()] if isinstance(written, str) else written
+    )
     if not isinstance(values, list) or not all(isinstance(value, str) for value in values):
         raise TypeError
     return values

@@ -1,5 +1,8 @@
+from datetime import date
+
 import pytest
 
+from airflow_provider_nexus.sandbox.activity import Activity
 from airflow_provider_nexus.sandbox.company import generate_company
 from airflow_provider_nexus.tables.errors import NexusError
 
@@ -89,3 +92,13 @@ def test_a_faulty_option_changes_nothing(company, options, words):
     with pytest.raises(NexusError) as raised:
         company.run(**options)
     assert words in str(raised.value) and company.warehouse.read_bytes() == before
+
+
+def test_cleared_items_leave_the_open_ones_even_where_vanished_rows_are_marked(serve, project):
+    project.sap = serve(database=generate_company(100))
+    project.task(strategy="merge", on_missing="mark", packages={"payables": {"delta": "changes"}})
+    project.run()
+    Activity(project.sap.system.database, date(2026, 12, 24)).clear(100)
+    project.run(company_codes="1000")
+    assert set(project.column("BSIK", "BUKRS")) == {"2000", "3000"}
+    assert project.query("SELECT count(*) FROM main_task.BSEG WHERE BUKRS = '1000' AND AUGBL = ''") == [(0,)]

@@ -99,6 +99,8 @@ def test_a_value_comes_from_the_run_the_system_the_task_or_the_default(company):
         assert set(company.column("BKPF", "BLART")) == {expected} and len(years(company)) == 3
     company.run(kinds="[DZ]")
     assert set(company.column("BKPF", "BLART")) == {"DR", "DZ"}
+    company.run(kinds="KR\r\nKZ\n")
+    assert set(company.column("BKPF", "BLART")) == {"DR", "DZ", "KR", "KZ"}
 
 
 def test_any_of_joins_filters_on_several_fields_and_forms(company):

@@ -8,7 +8,6 @@ from enum import StrEnum
 from airflow_provider_nexus.pipeline.extracting.loaded_table import LoadedTable
 from airflow_provider_nexus.pipeline.extracting.system_read import SystemRead
 from airflow_provider_nexus.pipeline.extracting.table_plan import TablePlan
-from airflow_provider_nexus.pipeline.extracting.wanted_rows import Link
 from airflow_provider_nexus.pipeline.kept_rows import require_confirmed
 from airflow_provider_nexus.tables.change import DELETED_COLUMN
 from airflow_provider_nexus.tables.errors import NexusError
@@ -62,13 +61,6 @@ def approach_to(system: SystemRead, plan: TablePlan, parents: Mapping[str, Appro
     if refresh_every is not None:
         return Approach(Way.SKIPPED, "`refresh_every` is not up", loaded, unit=plan.readable.selection.key)
     return replace(full, reason=hindrance)
-
-
-def follows(plan: TablePlan, link: Link) -> bool:
-    """Whether the table's key holds the parent's whole key."""
-    parent = plan.parents[link.parent].readable.selection
-    held = {other for own, other in link.pairs.items() if own in plan.readable.selection.key}
-    return bool(parent.key) and set(parent.key) - {parent.table.client_field} <= held
 
 
 def _can_merge(plan: TablePlan) -> bool:
@@ -159,7 +151,7 @@ def _unit(
             return (), "no rule finds its changes"
         for link in branch.links:
             parent = parents[link.parent]
-            if parent.way is Way.FULL or not follows(plan, link):
+            if parent.way is Way.FULL or not plan.follows(link):
                 return (), f"it is read against all of {link.parent}"
             unit = [name for name in unit if link.pairs.get(name) in parent.unit]
     if not selection.key or not before.is_current or not plan.changes.can_watch(loaded):

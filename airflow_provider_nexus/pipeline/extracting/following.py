@@ -34,7 +34,7 @@ class Followed:
 
 
 class _Highest(Record):
-    position: int | None = None
+    position: int
 
 
 def first_watermarks(system: SystemRead, reader: TableReader, followed: Followed) -> dict[str, str]:
@@ -47,16 +47,7 @@ def first_watermarks(system: SystemRead, reader: TableReader, followed: Followed
                 recent = all_of(condition, either([g.at_least(start) for g, start in zip(clocks, starts, strict=True)]))
                 rows = reader.where({client: recent}, _names(clocks), followed.selection)
                 _advance(system, followed, client, clocks, rows, marks)
-        for counter in (gauge for gauge in followed.gauges if isinstance(gauge, Counter)):
-            # A later try must not take a later value, since it keeps the rows that this one has read.
-            name = system.run.fingerprint(followed.selection.name, client, condition, counter.name)
-            if (highest := reader.staging.record(_Highest, name)) is None:
-                access = reader.prepared(followed.selection.only([counter.name])).access
-                search = partial(_highest, access, client, condition, counter, _limit(system, counter))
-                with located_at(followed.selection.request.place("delta", "since")):
-                    highest = _Highest(position=system.slots.call(search))
-                reader.staging.save(name, highest)
-            marks[followed.mark_name(client, counter)] = counter.text(highest.position) if highest.position else ""
+    _advance_counters(system, reader, followed, marks)
     return marks
 
 
@@ -73,14 +64,15 @@ def rows_since(
         client: all_of(condition, either([beyond(client, gauge) for gauge in followed.gauges]))
         for client, condition in followed.conditions.items()
     }
+    _advance_counters(system, reader, followed, marks)
     rows = reader.where(conditions, {*fields, *_names(followed.gauges)}, followed.selection)
     for client in conditions:
-        _advance(system, followed, client, followed.gauges, rows, marks)
+        _advance(system, followed, client, [g for g in followed.gauges if isinstance(g, Clock)], rows, marks)
     return rows
 
 
 def _advance(
-    system: SystemRead, followed: Followed, client: str, gauges: Sequence[Gauge], rows: Rows, marks: dict[str, str]
+    system: SystemRead, followed: Followed, client: str, gauges: Sequence[Clock], rows: Rows, marks: dict[str, str]
 ) -> None:
     column = followed.selection.table.client_field
     for gauge in gauges:
@@ -92,20 +84,35 @@ def _advance(
             marks[name] = gauge.text(position)
 
 
-def _highest(access: Access, client: str, condition: Condition, counter: Counter, limit: int, session: Session) -> int:
-    """The highest value that two rows reach. No reader can ask for a maximum, so it is found by halving."""
+def _advance_counters(system: SystemRead, reader: TableReader, followed: Followed, marks: dict[str, str]) -> None:
+    """Asked for before any row is read, since no clock tells which numbers came during the reading."""
+    for client, condition in followed.conditions.items():
+        for counter in (gauge for gauge in followed.gauges if isinstance(gauge, Counter)):
+            mark = followed.mark_name(client, counter)
+            # A later try must not take a later value, since it keeps the rows that this one has read.
+            name = system.run.fingerprint(followed.selection.name, mark, condition)
+            if (highest := reader.staging.record(_Highest, name)) is None:
+                access = reader.prepared(followed.selection.only([counter.name])).access
+                search = partial(_highest, access, client, condition, counter, int(marks.get(mark) or 0))
+                with located_at(followed.selection.request.place("delta", "since")):
+                    highest = _Highest(position=system.slots.call(search))
+                reader.staging.save(name, highest)
+            marks[mark] = counter.text(highest.position)
+
+
+def _highest(access: Access, client: str, condition: Condition, counter: Counter, low: int, session: Session) -> int:
+    """The highest value that two rows reach. No reader can ask for a maximum, so it is found by trying."""
     session.client = client
-    low, high = 0, limit
+    high, step = counter.highest, 1
     while low < high:
-        middle = (low + high + 1) // 2
-        cells = access.fetch(session, counter.fields, all_of(condition, counter.at_least(middle)), 2)
-        if not counter.fields[0].is_number:
-            list(counter.positions(cells))
-        low, high = (middle, high) if len(cells) == 2 else (low, middle - 1)
+        tried = min(low + step, (low + high + 1) // 2)
+        cells = access.fetch(session, counter.fields, all_of(condition, counter.at_least(tried)), 2)
+        counter.require_numbers(cells)
+        low, high, step = (tried, high, 16 * step) if len(cells) == 2 else (low, tried - 1, step)
     return low
 
 
-def _limit(system: SystemRead, gauge: Gauge) -> int:
+def _limit(system: SystemRead, gauge: Clock) -> int:
     return gauge.limit(system.view.now, system.view.info.utc_offset)
 
 

@@ -12,9 +12,11 @@ from airflow_provider_nexus.pipeline.extracting.landing import Landing
 from airflow_provider_nexus.pipeline.extracting.scratch import Rows, Spool
 from airflow_provider_nexus.pipeline.extracting.system_read import SystemRead
 from airflow_provider_nexus.sap.stored_values import NO_DATE
-from airflow_provider_nexus.tables.change import DELETED_COLUMN, SYSTEM_COLUMN
+from airflow_provider_nexus.tables.change import DELETED_COLUMN, ID_COLUMN, SYSTEM_COLUMN
 from airflow_provider_nexus.tables.layout import Field, Kind
 from airflow_provider_nexus.tables.state import TableState
+
+BESIDE = "~"
 
 
 @dataclass(frozen=True)
@@ -39,6 +41,11 @@ class LoadedTable:
             part = self._part(among, not_among, marked=marked)
             return self.system.scratch.spool(snapshot.distinct(self.state.layout.table, names, part))
 
+    def landed(self, keys: Rows) -> Rows:
+        """Keys from SAP as the columns that find them here: their own, or else the row's id."""
+        names = keys.names if self.landing.comparable(keys.names) == keys.names else [ID_COLUMN]
+        return keys.map(lambda page: self.landing.landed(page.drop_null(), names), personal=())
+
     def restorable(self, names: Iterable[str]) -> list[str]:
         """Those of the fields whose landed value tells SAP's."""
         keeps_starts = self.system.view.task.task.trim in ("end", "none")
@@ -53,12 +60,12 @@ class LoadedTable:
         return self.restorable(names) == list(names)
 
     def restored(self, rows: Rows, names: Sequence[str], beside: Sequence[str] = ()) -> Rows:
-        """These columns in SAP's form. Those `beside` stay as they are, with `~` before their names."""
+        """These columns in SAP's form. Those `beside` stay as they are, with `BESIDE` before their names."""
         fields, key = [self.state.layout.field(name) for name in names], self.landing.selection.stated_key
 
         def restore(page: pa.Table) -> pa.Table:
             cells = {f.name: _cells(f, page[f.name].combine_chunks(), in_key=f.name in key) for f in fields}
-            return pa.table({**cells, **{f"~{name}": page[name] for name in beside}})
+            return pa.table({**cells, **{BESIDE + name: page[name] for name in beside}})
 
         return rows.map(restore)
 
@@ -72,7 +79,8 @@ class LoadedTable:
 
     @contextmanager
     def _snapshot(self) -> Iterator[Snapshot]:
-        with self.system.run.destination(self.system.view.task).snapshot() as snapshot:
+        run = self.system.run
+        with run.reading_back, run.destination(self.system.view.task).snapshot() as snapshot:
             require_unmoved(snapshot.state and snapshot.state.systems.get(self.system.view.name), self.system.before)
             yield snapshot
 

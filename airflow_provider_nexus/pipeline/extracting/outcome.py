@@ -1,19 +1,47 @@
-"""What the reading of a table leaves for `load`: its parts, its state and its report."""
+"""What the reading of a system leaves for `load`: each table's parts, state and report."""
 
 import uuid
+from collections.abc import Mapping
 
 from airflow_provider_nexus.pipeline.extracting.approach import Way
 from airflow_provider_nexus.pipeline.extracting.scratch import Spool
+from airflow_provider_nexus.pipeline.extracting.system_read import SystemRead
 from airflow_provider_nexus.pipeline.extracting.table_extract import TableExtract
 from airflow_provider_nexus.pipeline.report import TableReport
-from airflow_provider_nexus.pipeline.staging import StagedTable
+from airflow_provider_nexus.pipeline.staging import StagedSystem, StagedTable
 from airflow_provider_nexus.tables.change import WriteMode
-from airflow_provider_nexus.tables.state import TableState
+from airflow_provider_nexus.tables.state import SystemState, TableState
+
+
+def staged_system(read: SystemRead, extracts: Mapping[str, TableExtract], parameters: dict[str, str]) -> StagedSystem:
+    view, before, options = read.view, read.before, read.view.options
+    states = {table.table: _state_after(extracts[table.table]) for table in view.task.tables if table.table in extracts}
+    has_delta = any(use.delta for use in view.task.task.packages.values())
+    is_delta = has_delta and not all(table.approach.is_initial for table in extracts.values())
+    variant = "narrowed" if options.narrows else "delta" if is_delta else "initial"
+    untouched = before if options.narrows else None
+    return StagedSystem(
+        based_on=before.extract_id if before else "",
+        state=SystemState(
+            extract_id=uuid.uuid4().hex,
+            system_id=view.info.id,
+            clients=view.clients,
+            variant=untouched.variant if untouched else variant,
+            tables=(untouched.tables if untouched else {}) | states,
+        ),
+        variant=variant,
+        parameters=parameters,
+        tables={
+            name: _staged_table(extracts[name])
+            for name, state in states.items()
+            if state.is_stored and name in (options.tables or states)
+        },
+    )
 
 
 def report_of(extract: TableExtract) -> TableReport:
     """Also of a reading that is not finished."""
-    plan, reader, approach = extract.plan, extract.reader, getattr(extract, "approach", None)
+    plan, reader, approach = extract.plan, extract.reader, extract.approach
     vanished, unwanted = (extract.missing.vanished.count, extract.missing.unwanted.count) if extract.missing else (0, 0)
     deletes = plan.table.on_missing == "delete"
     return TableReport(
@@ -23,8 +51,8 @@ def report_of(extract: TableExtract) -> TableReport:
         rejects=sum(part.rejects for part in extract.found.parts),
         deleted=unwanted + (vanished if deletes else 0),
         vanished=0 if deletes else vanished,
-        read=approach.way.value if approach else "",
-        reason=approach.reason if approach else "",
+        read=approach.way.value,
+        reason=approach.reason,
         watermarks=extract.watermarks,
         function=plan.readable.access.function.name,
         key=list(plan.landing.layout.key),
@@ -32,7 +60,7 @@ def report_of(extract: TableExtract) -> TableReport:
     )
 
 
-def state_after(extract: TableExtract) -> TableState:
+def _state_after(extract: TableExtract) -> TableState:
     plan, approach, before, now = extract.plan, extract.approach, extract.plan.before, extract.plan.view.now
     kept_earlier = bool(before and before.keeps_rows and _mode(extract) is not WriteMode.OVERWRITE)
     keeps_now = plan.table.on_missing != "delete" and bool(extract.missing and extract.missing.vanished.count)
@@ -56,7 +84,7 @@ def state_after(extract: TableExtract) -> TableState:
     )
 
 
-def staged_table(extract: TableExtract) -> StagedTable:
+def _staged_table(extract: TableExtract) -> StagedTable:
     mode, on_missing = _mode(extract), extract.plan.table.on_missing
     staged = StagedTable(mode=mode, report=report_of(extract), parts=extract.found.parts)
     if extract.missing and mode is WriteMode.MERGE:

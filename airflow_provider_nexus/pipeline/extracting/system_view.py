@@ -9,7 +9,7 @@ from airflow_provider_nexus.masking.catalogue import Catalogue
 from airflow_provider_nexus.masking.keys import MaskingKeys
 from airflow_provider_nexus.masking.transforms import TextTransform, text_transform
 from airflow_provider_nexus.sap.conditions import Condition
-from airflow_provider_nexus.sap.dictionary import SapTable, SystemInfo, system_info
+from airflow_provider_nexus.sap.dictionary import SapTable, SystemInfo
 from airflow_provider_nexus.sap.filters import Conditions
 from airflow_provider_nexus.sap.source import SapSource
 from airflow_provider_nexus.tables.errors import NexusError, did_you_mean
@@ -30,11 +30,7 @@ class SystemView:
     options: RunOptions
     now: datetime
     clients: list[str]
-
-    @cached_property
-    def info(self) -> SystemInfo:
-        self.source.session.client = self.clients[0]
-        return system_info(self.source.session)
+    info: SystemInfo
 
     @cached_property
     def parameters(self) -> dict[str, Filter]:

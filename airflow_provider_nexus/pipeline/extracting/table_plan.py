@@ -1,4 +1,4 @@
-"""All that can be known of a table before a row is read, with every fault that this shows."""
+"""All that can be known of a table before a row is read."""
 
 from collections.abc import Mapping
 from dataclasses import dataclass, replace
@@ -7,17 +7,13 @@ from functools import cached_property
 
 from airflow_provider_nexus.pipeline.extracting.changes import Changes
 from airflow_provider_nexus.pipeline.extracting.landing import Landing
-from airflow_provider_nexus.pipeline.extracting.sifting import fields_in
 from airflow_provider_nexus.pipeline.extracting.system_view import SystemView, company_codes_in
-from airflow_provider_nexus.pipeline.extracting.wanted_rows import WantedRows
-from airflow_provider_nexus.pipeline.run import fingerprint, table_form
-from airflow_provider_nexus.sap.dictionary import NoSuchTable
-from airflow_provider_nexus.sap.selection import Selection
+from airflow_provider_nexus.pipeline.extracting.wanted_rows import Link, WantedRows
+from airflow_provider_nexus.pipeline.fingerprints import fingerprint, table_form
 from airflow_provider_nexus.sap.source import ReadableTable
-from airflow_provider_nexus.tables.errors import NexusError, TransientError, raise_all
-from airflow_provider_nexus.tables.state import SystemState, TableForm, TableState
+from airflow_provider_nexus.tables.errors import NexusError
+from airflow_provider_nexus.tables.state import TableForm, TableState
 from airflow_provider_nexus.workspace.package import TaskTable
-from airflow_provider_nexus.workspace.package_file import parents_first
 from airflow_provider_nexus.workspace.variants import interval_of
 
 _SCHEDULING = {"overlap", "compare_keys", "refresh_every"}
@@ -32,6 +28,7 @@ class TablePlan:
     changes: Changes
     parents: Mapping[str, "TablePlan"]
     before: TableState | None
+    is_parent: bool
 
     @property
     def landing(self) -> Landing:
@@ -62,6 +59,12 @@ class TablePlan:
         filters = (wanted for branch in self.table.branches for *_, wanted in branch.where.bound(own).leaves())
         has_years = any(part.fiscal_years for wanted in filters for part in wanted.parts())
         return fingerprint(self.view.keys, branches, parents, settings, has_years and company_codes_in(own))
+
+    def follows(self, link: Link) -> bool:
+        """Whether the table's key holds the parent's whole key."""
+        parent = self.parents[link.parent]
+        held = {other for own, other in link.pairs.items() if own in self.key}
+        return bool(parent.key) and set(parent.key) - {parent.wanted.sap.client_field} <= held
 
     def interval(self, key: str) -> timedelta | None:
         """The shortest `compare_keys` or `refresh_every` of any package."""
@@ -96,67 +99,3 @@ class TablePlan:
                 "Add `key: [...]` with fields that tell its rows apart.",
                 place=self.table.place(),
             )
-
-
-def planned_tables(view: SystemView, before: SystemState | None) -> dict[str, TablePlan]:
-    """Parents first, without the optional tables that the system lacks and those that the run leaves out."""
-    view.require_company_codes()
-    tables = {table.table: table for table in view.task.tables}
-    order = parents_first({name: table.parents for name, table in tables.items()}, {})
-    needed = set(view.options.tables or tables)
-    for name in reversed(order):
-        needed |= set(tables[name].parents) if name in needed else set()
-    errors: list[NexusError] = []
-    failed: set[str] = set()
-    wanted: dict[str, tuple[Selection, WantedRows]] = {}
-    plans: dict[str, TablePlan] = {}
-    for is_second_round in (False, True):
-        for table in (tables[name] for name in order if name in needed - failed):
-            try:
-                if failed & set(table.parents):
-                    failed.add(table.table)
-                elif not is_second_round:
-                    selection = view.source.select(table)
-                    known = {name: rows for name, (_, rows) in wanted.items()}
-                    wanted[table.table] = (selection, WantedRows(view, table, selection.table, known))
-                elif table.table in wanted:
-                    plans[table.table] = _planned(view, table, wanted, plans, before)
-            except NexusError as error:
-                if isinstance(error, TransientError) or error.place == view.source.session.connection.place:
-                    raise
-                if not (isinstance(error, NoSuchTable) and table.wanted.optional and error.table == table.table):
-                    errors.append(error)
-                    failed.add(table.table)
-    raise_all(errors)
-    return plans
-
-
-def _planned(
-    view: SystemView,
-    table: TaskTable,
-    all_wanted: Mapping[str, tuple[Selection, WantedRows]],
-    plans: Mapping[str, TablePlan],
-    system_before: SystemState | None,
-) -> TablePlan:
-    selection, wanted = all_wanted[table.table]
-    before = system_before.tables.get(table.table) if system_before else None
-    if before and (before.layout.table, before.is_stored) != (table.landed_name, table.wanted.store):
-        before = None
-    if before and table.wanted.key is None and table.mode != "overwrite":
-        # A key that once proved not unique stays as it was settled.
-        may_widen = table.wanted.fields is None or view.task.task.layout == "nexus_id"
-        if before.sap_key == () or (may_widen and before.sap_key == selection.widened().key):
-            selection = selection.with_key(before.sap_key)
-    helpers = {name for link in wanted.links for name in link.pairs}
-    for link in (link for _, rows in all_wanted.values() for link in rows.links if link.parent == table.table):
-        helpers |= set(link.pairs.values())
-        for branch in wanted.narrower_branches([link.package]) or []:
-            helpers |= set(fields_in(wanted.sap, branch.conditions))
-    selection = replace(selection, helpers=tuple(sorted(helpers)))
-    selection = selection if table.wanted.store else selection.only(selection.helpers)
-    landing = Landing(view, table, selection, wanted.object_classes)
-    changes = Changes(view, wanted, landing, before)
-    readable = view.source.readable(view.source.session, selection)
-    plan = TablePlan(view, table, wanted, readable, changes, {name: plans[name] for name in wanted.parents}, before)
-    plan.require_possible()
-    return plan

@@ -15,7 +15,7 @@ from airflow_provider_nexus.masking.transforms import HINT
 from airflow_provider_nexus.pipeline.extracting.key_feed import KeyFeed
 from airflow_provider_nexus.pipeline.extracting.landing import Landing
 from airflow_provider_nexus.pipeline.extracting.reading import Checkpoint, Reading
-from airflow_provider_nexus.pipeline.extracting.scratch import Rows, text_columns
+from airflow_provider_nexus.pipeline.extracting.scratch import Rows, Scratch, text_columns
 from airflow_provider_nexus.pipeline.extracting.system_read import SystemRead
 from airflow_provider_nexus.pipeline.extracting.system_view import ByClient
 from airflow_provider_nexus.pipeline.extracting.wanted_rows import Group
@@ -45,9 +45,9 @@ class Found:
     def identities(self) -> Rows:
         return self.cells.select({name[1:]: name for name in self.cells.names if name.startswith(_LANDED)})
 
-    def without(self, landed: Rows, not_among: Callable[[Rows, Rows], Rows]) -> Rows:
+    def without(self, landed: Rows, scratch: Scratch) -> Rows:
         """The cells of the rows whose identity is not among these."""
-        return not_among(self.cells, landed.select({_LANDED + name: name for name in self.identities.names}))
+        return scratch.not_among(self.cells, landed.select({_LANDED + name: name for name in self.identities.names}))
 
 
 class TableReader:
