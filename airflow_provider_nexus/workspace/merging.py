@@ -45,6 +45,7 @@ def _merged(entries: Sequence[Entry], task: Task) -> TaskTable:
     fields = None if any(wanted.fields is None for wanted in stored) else _union(w.fields or [] for w in stored)
     excluded = _union(wanted.exclude for wanted in stored)
     branches = [entry.branch for entry in entries if entry.request.wanted.mode != "layout_only"]
+    volatile = any(wanted.volatile for wanted in all_wanted)
     mode: Mode = (chosen["mode"] or task.strategy) if branches else "layout_only"
     return TaskTable(
         table=entries[0].request.table,
@@ -55,13 +56,14 @@ def _merged(entries: Sequence[Entry], task: Task) -> TaskTable:
                 "fields": fields,
                 "exclude": [name for name in excluded if not any(wanted.reads(name) for wanted in stored)],
                 "store": any(wanted.store for wanted in all_wanted),
+                "volatile": volatile,
                 "optional": all(wanted.optional for wanted in all_wanted),
             }
         ),
         places={key: place for entry in reversed(entries) for key, place in entry.request.places.items()},
         branches=branches,
         mode=mode,
-        on_missing=(chosen["on_missing"] or task.on_missing) if mode == "merge" else "delete",
+        on_missing=(chosen["on_missing"] or task.on_missing) if mode == "merge" and not volatile else "delete",
     )
 
 

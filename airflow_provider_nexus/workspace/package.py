@@ -45,6 +45,7 @@ class PackageTable(Model):
     alias: Name | None = None
     mode: AnyCase[Mode] | None = None
     on_missing: OnMissing | None = None
+    volatile: bool = False
     store: bool = True
     optional: bool = False
     key: OneOrMore[SapName] | None = None

@@ -14,7 +14,7 @@ TABLES = {
     "ZHEAD": "*BOOK:CHAR2 *DOC:CHAR8~ DAY:DATS CHANGED:DATS KIND:CHAR1 VENDOR:CHAR6",
     "ZLINE": "*BOOK:CHAR2 *DOC:CHAR8~ *POS:NUMC2 KIND:CHAR1 VENDOR:CHAR6 AMOUNT:CURR9.2 TOUCHED:DATS",
     "ZSUB": "*POS:NUMC2 *DOC:CHAR8~ *BOOK:CHAR2 *STEP:INT4 NOTE:CHAR4",
-    "ZVENDOR": "*VENDOR:CHAR6 KIND:CHAR1",
+    "ZVENDOR": "*VENDOR:CHAR6 KIND:CHAR1 CHANGED:DATS",
     "ZTEXT": "*VENDOR:CHAR6 *SPRAS:LANG NOTE:CHAR4",
 }
 CHECKED = {"ZHEAD": "KIND", "ZLINE": "KIND, AMOUNT", "ZSUB": "NOTE", "ZVENDOR": "KIND", "ZTEXT": "SPRAS, NOTE"}
@@ -57,7 +57,7 @@ class World:
             self.database.create(Table(name, columns(f"*MANDT:CLNT {notation}")))
         self.vendors = ["", "O'B", "a b", *(f"{n:06}" for n in range(40))]
         for client in clients:
-            self.add("ZVENDOR", [(client, vendor, rng.choice("AB")) for vendor in self.vendors[1:]])
+            self.add("ZVENDOR", [(client, vendor, rng.choice("AB"), "00000000") for vendor in self.vendors[1:]])
             self.add(
                 "ZTEXT",
                 [(client, v, s, "text") for v in self.vendors[1:] for s in rng.sample("DEF", rng.randint(0, 3))],
@@ -108,12 +108,15 @@ class World:
             key = rng.choice(self.documents)
             for statement in rng.choice(statements):
                 self.database.query(f"{statement} WHERE (MANDT, BOOK, DOC) = (?, ?, ?)", key)
-        self.database.query(f"DELETE FROM ZTEXT WHERE SPRAS = 'D' AND VENDOR = '{rng.choice(self.vendors[3:])}'")
+        for vendor in rng.sample(self.vendors[3:], 3):
+            changed = f"UPDATE ZVENDOR SET CHANGED = {today}, KIND = '{rng.choice('AB')}' WHERE"
+            for statement in (changed, "DELETE FROM ZTEXT WHERE SPRAS = 'D' AND"):
+                self.database.query(f"{statement} VENDOR = '{vendor}'")
 
 
 def random_package(rng):
     """Its file, and for each table the SQL that selects its rows."""
-    names = list(TABLES)[: rng.randint(1, 5)]
+    names = list(TABLES)[: rng.choice([1, 2, 3, 4, 5, 5, 5])]
     tables, queries = {}, {}
     for name in names:
         where, sql = rng.choice(FILTERS[name])
@@ -132,6 +135,7 @@ def random_package(rng):
     for name in sorted({parent["table"] for table in tables.values() for parent in table["depends_on"]}):
         tables[name]["store"] = rng.random() < 0.8
     rules = {"ZHEAD": {"since": "CHANGED"}, "ZLINE": {"since": "TOUCHED"}}
+    rules |= {"ZVENDOR": {"since": "CHANGED"}} if rng.random() < 0.7 else {}
     return {"tables": tables, "variants": {"changes": {n: rules[n] for n in names if n in rules}}}, queries
 
 

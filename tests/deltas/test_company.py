@@ -100,7 +100,7 @@ def test_each_kind_of_change_is_caught_the_same_day_without_a_full_read(serve, p
     getattr(Activity(project.sap.system.database, datetime.now(UTC).date()), action)(3)
     reports = project.read()
 
-    assert [reports[table].read for table in ("BKPF", "BSEG", "BSAK")] == ["delta"] * 3
+    assert [reports[table].read for table in ("BKPF", "BSEG", "BSIK", "BSAK", "LFA1", "LFBK")] == ["delta"] * 6
     assert reports["BKPF"].rows < 20 and reports["BSEG"].rows < 20
     for table, fields, where in [
         ("BKPF", "BELNR, STBLG", ""),
@@ -111,3 +111,23 @@ def test_each_kind_of_change_is_caught_the_same_day_without_a_full_read(serve, p
     ]:
         expected = sorted(project.sap.sql(f"SELECT {fields} FROM {table} {where}"), key=repr)
         assert project.rows(table, *fields.split(", ")) == expected, table
+
+
+def test_a_payment_run_that_clears_most_open_items_is_not_taken_for_archiving(serve, project):
+    project.sap = serve(database=generate_company(6_000))
+    project.task(strategy="merge", packages={"payables": {"delta": "changes"}})
+    assert project.read()["BSIK"].rows > 1_000
+    Activity(project.sap.system.database, datetime.now(UTC).date()).clear(900)
+    assert project.read()["BSIK"].deleted == 900
+
+
+def test_lines_are_read_in_full_with_their_headers_although_they_have_a_rule(serve, project):
+    project.sap = serve(database=generate_company(50))
+    tables = {"BKPF": {}, "BSEG": {"depends_on": {"table": "BKPF", "fields": ["BUKRS", "BELNR", "GJAHR"]}}}
+    project.task(
+        tables, changes={"BKPF": {"change_documents": "BELEG", "refresh_every": "0"}, "BSEG": {"since": "AUGCP"}}
+    )
+    project.run()
+    Activity(project.sap.system.database, datetime.now(UTC).date()).edit(3)
+    project.run()
+    assert project.rows("BSEG", "SGTXT") == sorted(project.sap.sql("SELECT SGTXT FROM BSEG"), key=repr)

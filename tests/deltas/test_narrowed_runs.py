@@ -100,5 +100,6 @@ def test_cleared_items_leave_the_open_ones_even_where_vanished_rows_are_marked(s
     project.run()
     Activity(project.sap.system.database, date(2026, 12, 24)).clear(100)
     project.run(company_codes="1000")
+    assert "NEXUS_DELETED_AT" not in project.landed("BSIK").column_names
     assert set(project.column("BSIK", "BUKRS")) == {"2000", "3000"}
     assert project.query("SELECT count(*) FROM main_task.BSEG WHERE BUKRS = '1000' AND AUGBL = ''") == [(0,)]

@@ -20,20 +20,12 @@ tables:
        ZLSCH, ZLSPR, BVTYP, REBZG, REBZJ, XCPDD, XZAHL]
     where: {KOART: K}
     depends_on: {table: BKPF, fields: [BUKRS, BELNR, GJAHR]}
-  BSIK:
-    mode: overwrite                               # an item leaves this table when it is cleared
-    fields: &items [BUDAT, BLDAT, CPUDT, WAERS, XBLNR, BLART, BSCHL, SHKZG, DMBTR, WRBTR]
-    optional_fields: &terms [ZFBDT, ZTERM, ZBD1T, ZBD2T, ZBD3T, ZBD1P, ZBD2P, SKFBT, SKNTO, WSKTO, ZLSCH, ZLSPR, VBUND]
-    where:
-      BUKRS: $company_codes
-      GJAHR: $fiscal_years
-      BUDAT: $period
-      CPUDT: $extraction_period
-  BSAK:
-    on_missing: delete                            # an item leaves this table when its clearing is reset
-    fields: *items
-    optional_fields: *terms
+  BSIK: &items
+    volatile: true                                # items move between these two when cleared or reset
+    fields: [BUDAT, BLDAT, CPUDT, WAERS, XBLNR, BLART, BSCHL, SHKZG, DMBTR, WRBTR]
+    optional_fields: [ZFBDT, ZTERM, ZBD1T, ZBD2T, ZBD3T, ZBD1P, ZBD2P, SKFBT, SKNTO, WSKTO, ZLSCH, ZLSPR, VBUND]
     depends_on: {table: BSEG, fields: [BUKRS, BELNR, GJAHR, BUZEI]}
+  BSAK: *items
   BSEC:
     optional: true
     fields: []
@@ -62,3 +54,4 @@ variants:
     BSEG:
       since: AUGCP                                # clearings
       watch: {AUGBL: "", KOART: K}                # a reset leaves no date, only an item that is open again
+    LFA1: {change_documents: KRED}

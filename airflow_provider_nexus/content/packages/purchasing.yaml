@@ -50,3 +50,4 @@ variants:
       since: CPUDT
       change_documents: INCOMINGINVOICE
       points_to: {BELNR: STBLG, GJAHR: STJAH}
+    LFA1: {change_documents: KRED}

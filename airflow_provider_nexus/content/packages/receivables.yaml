@@ -20,20 +20,12 @@ tables:
        ZLSCH, ZLSPR, BVTYP, REBZG, REBZJ, XCPDD, XZAHL]
     where: {KOART: D}
     depends_on: {table: BKPF, fields: [BUKRS, BELNR, GJAHR]}
-  BSID:
-    mode: overwrite                               # an item leaves this table when it is cleared
-    fields: &items [BUDAT, BLDAT, CPUDT, WAERS, XBLNR, BLART, BSCHL, SHKZG, DMBTR, WRBTR]
-    optional_fields: &terms [ZFBDT, ZTERM, ZBD1T, ZBD2T, ZBD3T, ZBD1P, ZBD2P, SKFBT, SKNTO, WSKTO, ZLSCH, ZLSPR, VBUND]
-    where:
-      BUKRS: $company_codes
-      GJAHR: $fiscal_years
-      BUDAT: $period
-      CPUDT: $extraction_period
-  BSAD:
-    on_missing: delete                            # an item leaves this table when its clearing is reset
-    fields: *items
-    optional_fields: *terms
+  BSID: &items
+    volatile: true                                # items move between these two when cleared or reset
+    fields: [BUDAT, BLDAT, CPUDT, WAERS, XBLNR, BLART, BSCHL, SHKZG, DMBTR, WRBTR]
+    optional_fields: [ZFBDT, ZTERM, ZBD1T, ZBD2T, ZBD3T, ZBD1P, ZBD2P, SKFBT, SKNTO, WSKTO, ZLSCH, ZLSPR, VBUND]
     depends_on: {table: BSEG, fields: [BUKRS, BELNR, GJAHR, BUZEI]}
+  BSAD: *items
   BSEC:
     optional: true
     fields: []
@@ -63,3 +55,4 @@ variants:
     BSEG:
       since: AUGCP                                # clearings
       watch: {AUGBL: "", KOART: D}                # a reset leaves no date, only an item that is open again
+    KNA1: {change_documents: DEBI}

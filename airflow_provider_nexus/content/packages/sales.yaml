@@ -58,3 +58,4 @@ variants:
     VBRK:
       since: [ERDAT, AEDAT]
       points_to: {VBELN: SFAKN}                   # a cancellation changes the document that it names
+    KNA1: {change_documents: DEBI}

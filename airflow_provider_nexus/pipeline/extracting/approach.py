@@ -54,13 +54,24 @@ def approach_to(system: SystemRead, plan: TablePlan, parents: Mapping[str, Appro
         return replace(full, reason="`refresh_every` is up")
     if not hindrance:
         every = plan.interval("compare_keys")
-        every = _COMPARE_EVERY if every is None and not all(b.links for b in plan.wanted.branches) else every
+        if every is None and not (plan.follows_any and all(branch.links for branch in plan.wanted.branches)):
+            every = _COMPARE_EVERY
         is_due = every is not None and _is_due(before.compared_at, every, plan.view.now)
         compares = is_due or any(parent.compares for parent in parents.values())
         return Approach(Way.DELTA, "keys compared" if compares else "", loaded, unit=unit, compares=compares)
     if refresh_every is not None:
         return Approach(Way.SKIPPED, "`refresh_every` is not up", loaded, unit=plan.readable.selection.key)
     return replace(full, reason=hindrance)
+
+
+def _can_compare_links(plan: TablePlan, loaded: LoadedTable | None) -> bool:
+    """Whether its own rules find its changes, and the loaded keys show which of the parents' values it has."""
+    groups = plan.wanted.groups
+    if loaded is None or plan.follows_any or len(groups) > 1 or not groups[0].links:
+        return False
+    names = list(groups[0].links[0].pairs)
+    has_rules = all(map(plan.changes.has_rule, plan.wanted.branches))
+    return has_rules and set(names) <= set(plan.key) and loaded.can_restore(names)
 
 
 def _can_merge(plan: TablePlan) -> bool:
@@ -146,14 +157,14 @@ def _unit(
     if not plan.wanted.branches:
         return (), "the system lacks its parents"
     unit = [name for name in plan.changes.named_fields if name not in plan.wanted.language_fields]
-    for branch in plan.wanted.branches:
-        if not branch.links and not plan.changes.has_rule(branch):
-            return (), "no rule finds its changes"
-        for link in branch.links:
-            parent = parents[link.parent]
-            if parent.way is Way.FULL or not plan.follows(link):
-                return (), f"it is read against all of {link.parent}"
-            unit = [name for name in unit if link.pairs.get(name) in parent.unit]
+    if not all(branch.links or plan.changes.has_rule(branch) for branch in plan.wanted.branches):
+        return (), "no rule finds its changes"
+    by_own_rules = _can_compare_links(plan, loaded)
+    for link in plan.wanted.links:
+        parent = parents[link.parent]
+        if not by_own_rules and (parent.way is Way.FULL or not plan.follows(link)):
+            return (), f"it is read against all of {link.parent}"
+        unit = [name for name in unit if name in link.pairs and (by_own_rules or link.pairs[name] in parent.unit)]
     if not selection.key or not before.is_current or not plan.changes.can_watch(loaded):
         return (), "its changes cannot be told from the loaded rows"
     if loaded and not (landing.has_ids and tuple(unit) == selection.key):

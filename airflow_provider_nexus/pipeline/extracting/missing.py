@@ -26,7 +26,8 @@ class Missing:
 
 def is_guarded(plan: TablePlan) -> bool:
     options = plan.view.options
-    return plan.table.on_missing != "keep" and not options.confirm_missing and options.variant != "initial"
+    is_loss = plan.table.on_missing != "keep" and not plan.table.wanted.volatile
+    return is_loss and not options.confirm_missing and options.variant != "initial"
 
 
 def sorted_out(

@@ -5,6 +5,7 @@ from dataclasses import dataclass
 from typing import Protocol
 
 from airflow_provider_nexus.pipeline.extracting.approach import Approach
+from airflow_provider_nexus.pipeline.extracting.loaded_table import LoadedTable
 from airflow_provider_nexus.pipeline.extracting.missing import Missing
 from airflow_provider_nexus.pipeline.extracting.scratch import Rows, Scratch, Spool, chained
 from airflow_provider_nexus.pipeline.extracting.sifting import plainly, translated
@@ -55,7 +56,13 @@ class Parentage:
         keys = plainly(sap, chained(*parts))
         return self.scratch.among(keys, plainly(sap, within)) if within else self.scratch.distinct(keys)
 
-    def touched(self, unit: Sequence[str]) -> Iterator[Rows]:
+    def touched(self, unit: Sequence[str], loaded: LoadedTable | None) -> Iterator[Rows]:
+        """The keys that the parents' changes call for."""
+        if loaded and self.plan.wanted.groups[0].links and not self.plan.follows_any:
+            admitted = self.keys(self.plan.wanted.groups[0].links, None)
+            held = loaded.restored(loaded.columns(admitted.names), admitted.names)
+            yield from (self.scratch.not_among(admitted, held), self.scratch.not_among(held, admitted))
+            return
         for link in self.plan.wanted.links:
             if theirs := self.parents[link.parent].touched:
                 yield self._as_own(link, theirs, unit)

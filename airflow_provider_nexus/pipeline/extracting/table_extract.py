@@ -80,7 +80,7 @@ class TableExtract:
         named = [
             Rows(text_columns(unit)),
             *plan.changes.touched(self._system, self.reader, loaded, self.watermarks),
-            *self._parentage.touched(unit),
+            *self._parentage.touched(unit, loaded),
         ]
         lost = []
         if loaded and self.approach.compares:

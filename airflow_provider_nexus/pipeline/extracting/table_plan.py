@@ -66,6 +66,10 @@ class TablePlan:
         held = {other for own, other in link.pairs.items() if own in self.key}
         return bool(parent.key) and set(parent.key) - {parent.wanted.sap.client_field} <= held
 
+    @property
+    def follows_any(self) -> bool:
+        return any(map(self.follows, self.wanted.links))
+
     def interval(self, key: str) -> timedelta | None:
         """The shortest `compare_keys` or `refresh_every` of any package."""
         given = [getattr(branch.delta, key, None) for branch in self.table.branches]
