@@ -82,6 +82,22 @@ def run(
 
 
 @app.command()
+def schedule(
+    context: typer.Context,
+    task: str,
+    after: Annotated[str | None, typer.Option(metavar="TIME", help="Look from here.", show_default="now")] = None,
+    count: Annotated[int, typer.Option(min=1, max=5_000, help="How many runs.")] = 4,
+    workspace: WorkspaceOption = None,
+) -> None:
+    """Print a Task's next runs, one to a line."""
+    from airflow_provider_nexus.cli.schedule import next_runs
+    from airflow_provider_nexus.workspace.loader import Workspace
+
+    runs = next_runs(Workspace(workspace or context.obj).task(task).task, after, count)
+    print("\n".join(runs) or "No run is scheduled.", file=sys.stdout if runs else sys.stderr)
+
+
+@app.command()
 def packages(
     context: typer.Context,
     copy: Annotated[

@@ -19,6 +19,7 @@ from airflow_provider_nexus.operators.stages import (
     NexusPlanOperator,
 )
 from airflow_provider_nexus.tables.errors import NexusError
+from airflow_provider_nexus.timetables.calendar import NexusCalendarTimetable
 from airflow_provider_nexus.workspace.loader import Workspace
 from airflow_provider_nexus.workspace.resolved import ResolvedTask, dag_id
 from airflow_provider_nexus.workspace.settings import pool_name
@@ -50,7 +51,10 @@ def _task_dag(workspace: Workspace, task: ResolvedTask) -> DAG:
     dag = DAG(
         task.id,
         description=task.task.description[:_LONGEST_DESCRIPTION] or None,
-        schedule=None,
+        schedule=NexusCalendarTimetable(schedule) if (schedule := task.task.active_schedule) else None,
+        catchup=False,
+        # Airflow would let a backfill's runs overlap, and each would only read today's data again.
+        allowed_run_types=["manual", "scheduled", "operator_triggered", "asset_materialization"],
         max_active_runs=1,
         tags={"nexus", task.task.type},
         default_args=_RETRIES,

@@ -1,9 +1,11 @@
 """`tasks/*.yaml`: what to read, how to mask it, and where it goes."""
 
+from datetime import date, datetime
 from typing import Annotated, Any, Literal
 
 from pydantic import BeforeValidator, Field
 
+from airflow_provider_nexus.workspace.schedule import Schedule
 from airflow_provider_nexus.workspace.settings import Clients, Masking
 from airflow_provider_nexus.workspace.values import AnyCase, ByName, Filled, Model, Name, RelativePath, refusal
 from airflow_provider_nexus.workspace.variants import FULL, OnMissing
@@ -63,4 +65,13 @@ class Task(Model):
         min_length=1, description="the packages to read, such as `{invoices: {}}`"
     )
     parameters: dict[str, Any] = {}
+    schedule: Schedule | None = None
+    active: bool = True
     exports: list[CsvExport] = []
+
+    @property
+    def active_schedule(self) -> Schedule | None:
+        return self.schedule if self.active else None
+
+    def day_at(self, time: datetime) -> date:
+        return (self.schedule or Schedule()).local(time).date()

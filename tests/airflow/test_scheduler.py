@@ -4,6 +4,7 @@ import json
 import socket
 import time
 from dataclasses import dataclass
+from datetime import UTC, datetime, timedelta
 
 import httpx
 import pytest
@@ -129,6 +130,35 @@ def test_a_system_that_cannot_be_read_fails_the_run_after_the_others_are_loaded(
     }
     assert 's4\\" could not be read' in deployment.log(run, "load")
     assert deployment.project.rows("T001", "NEXUS_SYSTEM", schema="one_down") == [("erp",)] * 3
+
+
+def test_a_schedule_runs_once_for_all_that_it_missed_and_refuses_backfills(deployment):
+    def scheduled(task):
+        runs = deployment.api.get(f"/dags/audit.{task}/dagRuns").json().get("dag_runs", [])
+        return [(datetime.fromisoformat(run["run_after"]), run["state"]) for run in runs]
+
+    def upcoming(task):
+        due = deployment.api.get(f"/dags/audit.{task}").json()["next_dagrun_run_after"]
+        return due and datetime.fromisoformat(due)
+
+    hour = datetime.now(UTC).replace(minute=0, second=0, microsecond=0)
+    began = {"start": f"{hour - timedelta(hours=52):%Y-%m-%d %H:%M}", "hourly": 5}
+    for name, schedule in (("missed", began), ("from_now", {"daily": 2}), ("once", {"start": "now"})):
+        deployment.project.task({"T001": {}}, name=name, schedule=schedule)
+    deployment.project.task({"T001": {}}, name="inactive", schedule=began, active=False)
+    eventually(lambda: all([s for _, s in scheduled(task)] == ["success"] for task in ("missed", "from_now", "once")))
+    # Parsing the files again must move nothing.
+    deployment.airflow.require("dags", "reserialize")
+
+    assert (scheduled("missed")[0][0], upcoming("missed")) == (hour - timedelta(hours=2), hour + timedelta(hours=3))
+    assert upcoming("from_now") == scheduled("from_now")[0][0] + timedelta(days=2)
+    assert (upcoming("once"), scheduled("inactive")) == (None, [])
+    assert deployment.api.get("/dags/audit.missed").json()["timetable_summary"] == "Every 5 hours"
+    window = {"from_date": (hour - timedelta(days=2)).isoformat(), "to_date": (hour - timedelta(days=1)).isoformat()}
+    assert (
+        "backfill"
+        in deployment.api.post("/backfills", json={"dag_id": "audit.missed", **window}).json()["detail"].lower()
+    )
 
 
 def test_a_broken_task_fails_with_its_error(deployment):

@@ -76,7 +76,7 @@ def _state_after(extract: TableExtract) -> TableState:
         masked=plan.landing.masked,
         form=plan.form,
         wanted=plan.fingerprint,
-        as_of=now.date(),
+        as_of=plan.view.today,
         watermarks=extract.watermarks,
         read_at=before.read_at if before and approach.way is Way.DELTA else now,
         compared_at=before.compared_at if before and approach.way is Way.DELTA and not approach.compares else now,

@@ -14,7 +14,7 @@ from airflow_provider_nexus.workspace.parameters import BUILT_IN
 def shown_parameters(view: SystemView, plans: Iterable[TablePlan]) -> dict[str, str]:
     """With the moving dates that stand in the packages themselves."""
     moving = {
-        text: day_of(text, view.now.date()).isoformat()
+        text: day_of(text, view.today).isoformat()
         for plan in plans
         for branch in plan.table.branches
         for where in branch.filters
@@ -26,7 +26,7 @@ def shown_parameters(view: SystemView, plans: Iterable[TablePlan]) -> dict[str, 
 
 
 def _shown(view: SystemView, name: str, value: Filter) -> str:
-    type_, today = view.task.declared[name].type, view.now.date()
+    type_, today = view.task.declared[name].type, view.today
     if name not in view.task.used_parameters:
         return "no filter uses it"
     if type_ == "years":
@@ -52,5 +52,5 @@ def _years(view: SystemView, years: Years) -> str:
 
 
 def _span(view: SystemView, years: Years, variant: FiscalYearVariant) -> str:
-    first, last = years.between(variant.year_of(view.now.date()))
+    first, last = years.between(variant.year_of(view.today))
     return str(first) if first == last else f"{first if years.low else ''}..{last if years.high else ''}"

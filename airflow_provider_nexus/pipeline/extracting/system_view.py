@@ -32,6 +32,10 @@ class SystemView:
     clients: list[str]
     info: SystemInfo
 
+    @property
+    def today(self) -> date:
+        return self.task.task.day_at(self.now)
+
     @cached_property
     def parameters(self) -> dict[str, Filter]:
         return self.task.parameters[self.name] | self.options.parameters
@@ -56,7 +60,7 @@ class SystemView:
 
     def filtering(self, table: SapTable, client: str, day: date | None = None) -> Conditions:
         codes = company_codes_in(self.task.parameters[self.name])
-        return Conditions(table, self.source.customizing(client), day or self.now.date(), codes)
+        return Conditions(table, self.source.customizing(client), day or self.today, codes)
 
     def require_company_codes(self) -> None:
         """A mistyped code would match nothing, in silence."""
