@@ -99,8 +99,7 @@ def _read_tables(read: SystemRead, extracts: dict[str, TableExtract]) -> None:
 
     def show(table: TableExtract, *, done: bool) -> None:
         prefix = f"{read.view.name}: " if read.view.task.has_several_systems else ""
-        rows = sum(checkpoint.rows for checkpoint in table.reader.landing_checkpoints)
-        read.run.progress.table(prefix + table.plan.table.landed_name, rows, done=done)
+        read.run.progress.table(prefix + table.plan.table.landed_name, table.reader.rows_so_far, done=done)
 
     def read_table(table: TableExtract) -> None:
         try:

@@ -17,10 +17,11 @@ def mask(run: Run) -> StageReport:
             for system, extract in staged.items():
                 for name, table in extract.tables.items():
                     state, staging = extract.state.tables[name], SystemStaging(run, system).of_table(name)
-                    for part in table.row_files if state.masked else ():
+                    if not state.masked:
+                        continue
+                    for part in table.row_files:
                         run.raise_if_stopped()
                         staging.mask(part, keys, partial(masked_columns, state.layout, transform))
-                    if state.masked:
-                        done.append({state.layout.table: TableReport(rows=table.report.rows, masked=state.masked)})
+                    done.append({state.layout.table: TableReport(rows=table.report.rows, masked=state.masked)})
             report.tables = summed(done)
     return report

@@ -11,6 +11,7 @@ from airflow_provider_nexus.sap import conditions
 from airflow_provider_nexus.sap.access import Cells
 from airflow_provider_nexus.sap.bounds import as_written, bound_near
 from airflow_provider_nexus.sap.conditions import ALWAYS, Condition, all_of, either, is_null
+from airflow_provider_nexus.sap.dictionary import SapTable
 from airflow_provider_nexus.sap.stored_values import NO_DATE, equal_to_any
 from airflow_provider_nexus.tables.layout import Field, Kind
 
@@ -28,9 +29,15 @@ class Asked:
     """The numbers inside its ranges that are not wanted."""
 
 
-def plain(field: Field, cells: pa.Array | pa.ChunkedArray) -> pa.Array:
-    """The one spelling of a value that SAP can write in several."""
-    cells = cells.combine_chunks() if isinstance(cells, pa.ChunkedArray) else cells
+def plain(table: SapTable, cells: Cells) -> Cells:
+    """The one spelling of each value that SAP can write in several. Columns that the table lacks stay as they are."""
+    fields = {field.name: field for field in table.layout.fields}
+    return pa.table(
+        {n: _plain(fields[n], cells[n].combine_chunks()) if n in fields else cells[n] for n in cells.column_names}
+    )
+
+
+def _plain(field: Field, cells: pa.Array) -> pa.Array:
     if field.is_number:
         encoded = pc.dictionary_encode(cells)
         spelled = [as_written(field, cell) for cell in encoded.dictionary.to_pylist()]

@@ -135,16 +135,13 @@ class SapSource:
                 )
             return self.readable(session, selection)
 
-    def whole(self, table: ReadableTable, clients: Sequence[str]) -> list[KeyRange]:
-        return [KeyRange(client) for client in (clients if table.selection.table.client_field else clients[:1])]
-
     def scan(self, table: ReadableTable, ranges: Sequence[KeyRange]) -> TableScan:
         return TableScan(table.selection, table.access, ranges, page_rows=self._page_rows, slots=len(self.sessions.all))
 
-    def pages(self, table: ReadableTable, clients: Sequence[str] | None = None, trim: Trim = "end") -> Iterator[Page]:
+    def pages(self, table: ReadableTable, trim: Trim = "end") -> Iterator[Page]:
         """The table, one page at a time, on one connection. An empty table gives one empty page."""
         schema = decoded_layout(table.selection).schema
-        scan = self.scan(table, self.whole(table, clients or [self.session.client]))
+        scan = self.scan(table, [KeyRange(self.session.client)])
         is_empty = True
         while scan.has_waiting:
             stretch = scan.take()

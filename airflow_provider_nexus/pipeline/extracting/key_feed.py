@@ -35,7 +35,7 @@ class _Yield:
 class KeyFeed:
     def __init__(self, scratch: Scratch, table: SapTable, keys: Rows) -> None:
         self._table = table
-        self._keys = scratch.sorted(keys.map(lambda page: self._plain(page.drop_null())), _ordered(scratch, keys))
+        self._keys = scratch.sorted(keys.map(lambda page: plain(table, page.drop_null())), _ordered(scratch, keys))
         self._fields = [table.layout.field(name) for name in self._keys.names]
         self._most = MOST_LITERALS
         self._seen = _Yield()
@@ -89,11 +89,8 @@ class KeyFeed:
 
     def wanted(self, cells: Cells, span: tuple[int, int]) -> Cells:
         """Without the rows that only a range has brought along."""
-        found = identities(self._plain(cells.select(self.names)), self.names)
+        found = identities(plain(self._table, cells.select(self.names)), self.names)
         return cells.filter(pc.is_in(found, identities(self._keys.slice(*span), self.names)))
-
-    def _plain(self, cells: Cells) -> Cells:
-        return pa.table({name: plain(self._table.layout.field(name), cells[name]) for name in cells.column_names})
 
 
 def _ordered(scratch: Scratch, keys: Rows) -> Sequence[str]:

@@ -45,7 +45,7 @@ def report_of(extract: TableExtract) -> TableReport:
     vanished, unwanted = (extract.missing.vanished.count, extract.missing.unwanted.count) if extract.missing else (0, 0)
     deletes = plan.table.on_missing == "delete"
     return TableReport(
-        rows=sum(checkpoint.rows for checkpoint in reader.landing_checkpoints),
+        rows=reader.rows_so_far,
         calls=sum(checkpoint.calls for checkpoint in reader.checkpoints),
         seconds=round(sum(checkpoint.seconds for checkpoint in reader.checkpoints), 3),
         rejects=sum(part.rejects for part in extract.found.parts),

@@ -18,10 +18,7 @@ def fields_in(table: SapTable, conditions: ByClient) -> list[str]:
 
 
 def plainly(table: SapTable, rows: Rows) -> Rows:
-    fields = {field.name: field for field in table.layout.fields}
-    return rows.map(
-        lambda page: pa.table({n: plain(fields[n], page[n]) if n in fields else page[n] for n in page.column_names})
-    )
+    return rows.map(lambda page: plain(table, page))
 
 
 def translated(

@@ -58,8 +58,12 @@ class TableReader:
         self.staging = staging
         self.readable = readable
         self.checkpoints: list[Checkpoint] = []
-        self.landing_checkpoints: list[Checkpoint] = []
+        self._landing_checkpoints: list[Checkpoint] = []
         self.tick: Callable[[], None] = lambda: None
+
+    @property
+    def rows_so_far(self) -> int:
+        return sum(checkpoint.rows for checkpoint in self._landing_checkpoints)
 
     def rows(self, passes: Sequence[Pass], *, identified: bool, keep_cells: bool) -> Found:
         """Stage the rows to land. `keep_cells` keeps their keys and helper fields at hand."""
@@ -117,7 +121,7 @@ class TableReader:
                 scan.private = landing.personal
                 reading = Reading(scan, client, feed, stage, self.staging, name, view.keys)
                 self.checkpoints.append(reading.so_far)
-                self.landing_checkpoints += [reading.so_far] if lands else []
+                self._landing_checkpoints += [reading.so_far] if lands else []
                 reading.finish(self._system.slots, self.tick)
                 parts += reading.so_far.parts
         return Found(parts, cells_of(parts) if names else Rows(schema))
