@@ -2,6 +2,7 @@
 
 import os
 import sys
+from datetime import UTC, datetime
 from pathlib import Path
 from typing import Annotated
 
@@ -20,6 +21,9 @@ app = typer.Typer(
 )
 
 app.add_typer(sap.app, name="sap")
+
+TablesOption = Annotated[list[str] | None, typer.Option(metavar="NAME", help="Narrow this run to these tables.")]
+ConfirmOption = Annotated[bool, typer.Option("--confirm-missing", help="Accept a loss of rows.")]
 
 
 @app.callback()
@@ -64,8 +68,8 @@ def run(
     param: Annotated[
         list[str] | None, typer.Option(metavar="NAME=VALUE", help="Narrow this run by a parameter.")
     ] = None,
-    table: Annotated[list[str] | None, typer.Option(metavar="NAME", help="Narrow this run to these tables.")] = None,
-    confirm_missing: Annotated[bool, typer.Option("--confirm-missing", help="Accept a loss of rows.")] = False,
+    table: TablesOption = None,
+    confirm_missing: ConfirmOption = False,
     workspace: WorkspaceOption = None,
 ) -> None:
     """Run a Task's stages in this process. There is no scheduler, so no pool limits it."""
@@ -79,6 +83,51 @@ def run(
     from airflow_provider_nexus.cli.running import run_task
 
     run_task(loaded, resolved, options)
+
+
+@app.command()
+def backfill(
+    context: typer.Context,
+    task: str,
+    first: Annotated[str, typer.Option("--from", metavar="DATE", help="The first day.")],
+    last: Annotated[str, typer.Option("--to", metavar="DATE", help="The last day, which is included.")],
+    by: Annotated[
+        str | None, typer.Option(metavar="FIELD", help="The date field.", show_default="the delta's `since` fields")
+    ] = None,
+    table: TablesOption = None,
+    confirm_missing: ConfirmOption = False,
+    workspace: WorkspaceOption = None,
+) -> None:
+    """Read the rows of some days again, and merge them. They come with today's values, not those of the time."""
+    from airflow_provider_nexus.workspace.loader import Workspace
+    from airflow_provider_nexus.workspace.run_options import as_backfill, run_options
+    from airflow_provider_nexus.workspace.window import Window
+
+    loaded = Workspace(workspace or context.obj)
+    resolved = loaded.task(task)
+    window = Window.typed(first, last, by, resolved.task.day_at(datetime.now(UTC)))
+    given = run_options(resolved, {"tables": table, "confirm_missing": confirm_missing})
+    options = as_backfill(resolved, given, window)
+    from airflow_provider_nexus.cli.running import run_task
+
+    run_task(loaded, resolved, options)
+
+
+@app.command()
+def review(
+    context: typer.Context,
+    task: str,
+    offline: Annotated[bool, typer.Option("--offline", help="Do not ask SAP for fields and fiscal years.")] = False,
+    workspace: WorkspaceOption = None,
+) -> None:
+    """Show a Task's settings, its resolved parameters, the fields to be masked and its next four runs."""
+    from airflow_provider_nexus.workspace.loader import Workspace
+
+    loaded = Workspace(workspace or context.obj)
+    resolved = loaded.task(task)
+    from airflow_provider_nexus.cli.review import print_review
+
+    print_review(loaded, resolved, offline=offline)
 
 
 @app.command()

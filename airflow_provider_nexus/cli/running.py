@@ -19,7 +19,7 @@ from airflow_provider_nexus.workspace.run_options import RunOptions
 
 def run_task(workspace: Workspace, task: ResolvedTask, options: RunOptions) -> None:
     with ProgressBars() as bars:
-        run = _run(workspace, task, bars)
+        run = command_run(workspace, task, bars)
         signal.signal(signal.SIGTERM, lambda *_: run.stop())
         reports = list(run_stages(run, task, options))
     print_summary(task, reports)
@@ -28,12 +28,12 @@ def run_task(workspace: Workspace, task: ResolvedTask, options: RunOptions) -> N
 
 def check_tasks(workspace: Workspace, tasks: Sequence[ResolvedTask]) -> list[NexusError]:
     bars = ProgressBars()
-    runs = [_run(workspace, task, bars) for task in tasks]
+    runs = [command_run(workspace, task, bars) for task in tasks]
     logons = StoredLogons(runs[0].store, testing=True)
     return [error for run, task in zip(runs, tasks, strict=True) for error in check_connected(run, task, logons)]
 
 
-def _run(workspace: Workspace, task: ResolvedTask, bars: ProgressBars) -> Run:
+def command_run(workspace: Workspace, task: ResolvedTask, bars: ProgressBars) -> Run:
     wiring.use_stored_credentials()
     run_id = f"cli__{datetime.now(UTC):%Y-%m-%dT%H%M%S}_{uuid.uuid4().hex[:4]}"
     return wiring.run_of(workspace, task.name, run_id, bars)

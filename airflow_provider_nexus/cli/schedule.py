@@ -19,4 +19,7 @@ def next_runs(task: Task, after: str | None, count: int) -> list[str]:
         raise NexusError(f'"{after}" is not a time.', f"Give {TIME_FORM}, with or without an offset.") from None
     moment = (moment if moment.tzinfo else moment.replace(tzinfo=schedule.zone)).astimezone(UTC)
     times = RunTimes.of(schedule, moment).after(None if schedule.start == NOW else moment)
+    if schedule.realtime is not None:
+        # Only the first can be known, and one that has started may start again at any moment.
+        times = iter([next(times, moment)])
     return [time.astimezone(schedule.zone).isoformat(timespec="seconds") for time in islice(times, count)]

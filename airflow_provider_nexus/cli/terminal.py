@@ -51,7 +51,8 @@ class ProgressBars:
 def print_summary(task: ResolvedTask, reports: Sequence[StageReport]) -> None:
     loaded = next(report for report in reports if report.stage == "load")
     for extract in (report for report in reports if report.stage.startswith("extract_")):
-        print(f"System {extract.stage.removeprefix('extract_')}: {extract.variant} load")
+        variant = extract.variant if extract.variant == "backfill" else f"{extract.variant} load"
+        print(f"System {extract.stage.removeprefix('extract_')}: {variant}")
         for name, value in extract.parameters.items():
             print(f"  {name}: {value}")
         Console().print(_table_of(extract))

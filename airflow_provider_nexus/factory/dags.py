@@ -2,13 +2,15 @@
 
 import re
 import textwrap
+from collections.abc import Sequence
 from datetime import timedelta
 from os import PathLike
 from pathlib import Path
 from typing import Any
 
-from airflow.sdk import DAG, BaseOperator, TriggerRule, chain, get_parsing_context
+from airflow.sdk import DAG, Asset, BaseOperator, TriggerRule, chain, get_parsing_context
 
+from airflow_provider_nexus.factory.notices import FailureMail, FailureNotice, Notifier
 from airflow_provider_nexus.factory.trigger_form import trigger_form
 from airflow_provider_nexus.operators.broken import NexusBrokenOperator
 from airflow_provider_nexus.operators.stages import (
@@ -20,19 +22,24 @@ from airflow_provider_nexus.operators.stages import (
 )
 from airflow_provider_nexus.tables.errors import NexusError
 from airflow_provider_nexus.timetables.calendar import NexusCalendarTimetable
+from airflow_provider_nexus.timetables.real_time import NexusRealTimeTimetable
+from airflow_provider_nexus.workspace.description import described
 from airflow_provider_nexus.workspace.loader import Workspace
+from airflow_provider_nexus.workspace.moving import duration_of
 from airflow_provider_nexus.workspace.resolved import ResolvedTask, dag_id
 from airflow_provider_nexus.workspace.settings import pool_name
 
 BROKEN_TAG = "nexus-broken"
 
-# Errors that no retry can cure skip these.
-_RETRIES = {"retries": 2, "retry_delay": timedelta(minutes=2)}
+_RETRY_DELAY = timedelta(minutes=2)
 _LONGEST_DESCRIPTION = 500
 
 
-def build_dags(path: str | PathLike[str]) -> dict[str, DAG]:
-    """The DAGs of the workspace in this folder, by id. In a running task, only that task's DAG."""
+def build_dags(path: str | PathLike[str], *, notifiers: Sequence[Notifier] = ()) -> dict[str, DAG]:
+    """The DAGs of the workspace in this folder, by id. In a running task, only that task's DAG.
+
+    The `notifiers` hear of each failed run, whose cause they find in the context as `exception`.
+    """
     workspace = Workspace(Path(path))
     only = get_parsing_context().dag_id
     dags = {}
@@ -41,40 +48,61 @@ def build_dags(path: str | PathLike[str]) -> dict[str, DAG]:
         if only not in (None, id_):
             continue
         try:
-            dags[id_] = _task_dag(workspace, workspace.task(name))
+            dags[id_] = _task_dag(workspace, workspace.task(name), notifiers)
         except NexusError as error:
             dags[id_] = dags.get(id_) or _broken_dag(id_, error)
     return dags
 
 
-def _task_dag(workspace: Workspace, task: ResolvedTask) -> DAG:
+def _task_dag(workspace: Workspace, task: ResolvedTask, notifiers: Sequence[Notifier]) -> DAG:
+    settings, schedule = task.task, task.task.active_schedule
+    is_real_time = schedule is not None and schedule.realtime is not None
+    notifiers = [*([FailureMail(settings.notify)] if settings.notify else []), *notifiers]
     dag = DAG(
         task.id,
-        description=task.task.description[:_LONGEST_DESCRIPTION] or None,
-        schedule=NexusCalendarTimetable(schedule) if (schedule := task.task.active_schedule) else None,
+        description=settings.description[:_LONGEST_DESCRIPTION] or None,
+        doc_md=_as_text(f"{settings.description}\n\n{described(task)}".lstrip()),
+        schedule=(NexusRealTimeTimetable if is_real_time else NexusCalendarTimetable)(schedule) if schedule else None,
         catchup=False,
-        # Airflow would let a backfill's runs overlap, and each would only read today's data again.
-        allowed_run_types=["manual", "scheduled", "operator_triggered", "asset_materialization"],
         max_active_runs=1,
-        tags={"nexus", task.task.type},
-        default_args=_RETRIES,
+        dagrun_timeout=duration_of(settings.timeout),
+        on_failure_callback=FailureNotice(notifiers, only_first_in_a_row=is_real_time) if notifiers else None,
+        tags={"nexus", settings.type, *settings.tags},
         params=trigger_form(task),
     )
-    shared: dict[str, Any] = {"dag": dag, "workspace": workspace.root, "nexus_task": task.name}
+    shared: dict[str, Any] = {
+        "dag": dag,
+        "workspace": workspace.root,
+        "nexus_task": task.name,
+        "retries": settings.retries,
+        "retry_delay": _RETRY_DELAY,
+        # A run that has begun goes before the plans that wait for it, and no Task's extract before another's.
+        "weight_rule": "upstream",
+        **({"owner": settings.owner} if settings.owner else {}),
+    }
     extracts: list[BaseOperator] = [
         NexusExtractOperator(
-            task_id=f"extract_{system}", system=system, pool=pool_name(system), pool_slots=use.slots, **shared
+            task_id=f"extract_{system}",
+            system=system,
+            pool=pool_name(system),
+            pool_slots=use.slots,
+            max_slots=task.systems[system].max_slots,
+            **shared,
         )
-        for system, use in task.task.systems.items()
+        for system, use in settings.systems.items()
     ]
     # While one system can be read, its rows are loaded; `load` then fails for the others.
     after_extracts = TriggerRule.ALL_DONE_MIN_ONE_SUCCESS if task.has_several_systems else TriggerRule.ALL_SUCCESS
     chain(
-        NexusPlanOperator(task_id="plan", from_params=True, **shared),
+        NexusPlanOperator(task_id="plan", from_params=True, max_active_tis_per_dag=1, **shared),
         extracts,
         NexusMaskOperator(task_id="mask", trigger_rule=after_extracts, **shared),
-        NexusLoadOperator(task_id="load", **shared),
-        *([NexusExportOperator(task_id="export", **shared)] if task.task.exports else []),
+        NexusLoadOperator(task_id="load", outlets=[Asset(task.id)], **shared),
+        *(
+            [NexusExportOperator(task_id="export", outlets=[Asset(f"{task.id}.exports")], **shared)]
+            if settings.exports
+            else []
+        ),
     )
     return dag
 
@@ -83,10 +111,14 @@ def _broken_dag(id_: str, error: NexusError) -> DAG:
     dag = DAG(
         id_,
         description=str(error).splitlines()[0][:_LONGEST_DESCRIPTION],
-        # Indented, so that Markdown shows the file's text as text.
-        doc_md=f"This Task cannot run until its files are mended.\n\n{textwrap.indent(str(error), '    ')}\n",
+        doc_md=f"This Task cannot run until its files are mended.\n\n{_as_text(str(error))}",
         schedule=None,
         tags={"nexus", BROKEN_TAG},
     )
     NexusBrokenOperator(task_id="broken", error=str(error), dag=dag)
     return dag
+
+
+def _as_text(text: str) -> str:
+    """Indented, so that Markdown takes none of it for markup."""
+    return textwrap.indent(text, "    ") + "\n"

@@ -4,7 +4,7 @@ import re
 from collections.abc import Mapping
 from dataclasses import dataclass
 
-from airflow_provider_nexus.tables.layout import Field
+from airflow_provider_nexus.tables.layout import Field, Kind
 from airflow_provider_nexus.workspace.package import PackageTable
 from airflow_provider_nexus.workspace.settings import PersonalFields
 
@@ -92,6 +92,13 @@ class Catalogue:
     def is_personal_anywhere(self, name: str) -> bool:
         lists = (*self.added.tables.values(), *(wanted.mask for wanted in self.tables.values()))
         return any(name in names for names in (self.added.fields, self.added.data_elements, *lists))
+
+    def named_in(self, table: str) -> list[str]:
+        """What can be told of a Task's table without SAP's dictionary."""
+        wanted = self.tables[table]
+        listed = {*_TABLE_FIELDS.get(table, ()), *self.added.tables.get(table, ()), *wanted.mask}
+        names = listed | {*(wanted.fields or ()), *wanted.optional_fields}
+        return sorted(name for name in names if wanted.reads(name) and self.is_personal(table, Field(name, Kind.TEXT)))
 
     def knows(self, table: str, field: Field) -> bool:
         is_hr_data = _HR_TABLES.fullmatch(table) and table not in _ORGANISATIONAL_INFOTYPES

@@ -5,19 +5,30 @@ The stages are imported when they run, so that parsing a DAG loads no data libra
 
 import logging
 from collections.abc import Mapping, Sequence
+from datetime import UTC, datetime, timedelta
+from functools import partial
 from os import PathLike, fspath
 from typing import TYPE_CHECKING, Any
 
 from airflow.sdk import BaseOperator, Context
-from airflow.sdk.exceptions import AirflowFailException
+from airflow.sdk.exceptions import AirflowFailException, AirflowRescheduleException, AirflowSkipException
 
+from airflow_provider_nexus.operators.run_context import is_under_way, stopped_before_time_out
+from airflow_provider_nexus.operators.scheduler_note import NOTE_KEY, SchedulerNote
 from airflow_provider_nexus.tables.errors import NexusError, TransientError, located_at
 from airflow_provider_nexus.workspace.loader import Workspace
-from airflow_provider_nexus.workspace.run_options import run_options
+from airflow_provider_nexus.workspace.resolved import ResolvedTask
+from airflow_provider_nexus.workspace.run_options import RunOptions, as_backfill, run_options
+from airflow_provider_nexus.workspace.window import Window
 
 if TYPE_CHECKING:
     from airflow_provider_nexus.pipeline.report import StageReport
     from airflow_provider_nexus.pipeline.run import Run
+
+ERROR_KEY = "error"
+"""The XCom in which a failed stage leaves its message."""
+
+_WAIT_ON_WORKER, _WAIT_OFF_WORKER = timedelta(seconds=10), timedelta(seconds=15)
 
 
 class NexusStageOperator(BaseOperator):
@@ -31,6 +42,7 @@ class NexusStageOperator(BaseOperator):
         self.workspace = fspath(workspace)
         self.nexus_task = nexus_task
         self._run: Run | None = None
+        self._context: Context = {}
 
     def run_stage(self, run: "Run") -> "StageReport":
         raise NotImplementedError
@@ -40,16 +52,21 @@ class NexusStageOperator(BaseOperator):
         from airflow_provider_nexus.wiring import run_of
 
         progress = LoggedProgress(logging.getLogger("airflow.task"))
+        self._context = context
         try:
             self._run = run_of(Workspace(self.workspace), self.nexus_task, context["run_id"], progress)
-            return self.run_stage(self._run).model_dump(mode="json", exclude_defaults=True)
-        except TransientError:
-            raise
+            self._run.is_under_way = partial(is_under_way, context)
+            with stopped_before_time_out(context, self._run.stop):
+                return self.run_stage(self._run).model_dump(mode="json", exclude_defaults=True)
         except NexusError as error:
             self.log.error("%s", error)
+            if "ti" in context:
+                context["ti"].xcom_push(ERROR_KEY, str(error))
+            if isinstance(error, TransientError):
+                raise
             raise AirflowFailException(str(error)) from None
         finally:
-            self._run = None
+            self._run, self._context = None, {}
 
     def on_kill(self) -> None:
         if self._run:
@@ -69,28 +86,50 @@ class NexusPlanOperator(NexusStageOperator):
         super().__init__(**kwargs)
         self.options = options
         self.from_params = from_params
-        self._from_form: Mapping[str, Any] = {}
-
-    def execute(self, context: Context) -> dict[str, Any]:
-        if self.from_params:
-            # Airflow can be set to keep a run's conf out of its params.
-            self._from_form = {**context.get("params", {}), **(getattr(context.get("dag_run"), "conf", None) or {})}
-        return super().execute(context)
 
     def run_stage(self, run: "Run") -> "StageReport":
         from airflow_provider_nexus.pipeline.plan import plan
+        from airflow_provider_nexus.pipeline.run import TurnTaken
 
         task = Workspace(self.workspace).task(self.nexus_task)
+        run.patience = _WAIT_ON_WORKER.total_seconds()
+        try:
+            report = plan(run, task, self._options(task))
+        except TurnTaken:
+            # Waiting runs could otherwise hold every worker, and leave none for the run that they wait for.
+            raise AirflowRescheduleException(datetime.now(UTC) + _WAIT_OFF_WORKER) from None
+        if report.skipped:
+            raise AirflowSkipException(report.skipped)
+        return report
+
+    def _options(self, task: ResolvedTask) -> RunOptions:
+        dag_run = self._context.get("dag_run")
+        conf = dict(dag_run.conf or {}) if dag_run else {}
+        note = SchedulerNote.model_validate(conf.get(NOTE_KEY, {}))
+        if note.fault:
+            raise NexusError(note.fault)
+        # Airflow can be set to keep a run's conf out of its params.
+        given = {**(self.options or {}), **({**self._context.get("params", {}), **conf} if self.from_params else {})}
         with located_at("This run's options"):
-            options = run_options(task, {**(self.options or {}), **self._from_form})
-        return plan(run, task, options)
+            options = run_options(task, {name: value for name, value in given.items() if name != NOTE_KEY})
+        if not (dag_run and dag_run.run_type == "backfill" and dag_run.data_interval_start):
+            return options
+        start, end = dag_run.data_interval_start, dag_run.data_interval_end or dag_run.data_interval_start
+        return as_backfill(task, options, Window.of_interval(task.task, start, end), note.queued_at)
 
 
 class NexusExtractOperator(NexusStageOperator):
-    """Read one system's tables into the store. Give it the system's pool, and the Task's slots."""
+    """Read one system's tables into the store. Give it the system's pool, and the Task's slots.
 
-    def __init__(self, *, system: str, **kwargs: Any) -> None:
+    With `max_slots`, the scheduler makes that pool where it is missing.
+    """
+
+    # The scheduler sees only these.
+    template_fields: Sequence[str] = (*NexusStageOperator.template_fields, "system", "max_slots")
+
+    def __init__(self, *, system: str, max_slots: int | None = None, **kwargs: Any) -> None:
         super().__init__(**kwargs)
+        self.max_slots = max_slots
         self.system = system
 
     def run_stage(self, run: "Run") -> "StageReport":
@@ -111,10 +150,21 @@ class NexusMaskOperator(NexusStageOperator):
 class NexusLoadOperator(NexusStageOperator):
     """Commit the staged tables to the destination."""
 
+    _loaded: "tuple[ResolvedTask, StageReport] | None" = None
+
     def run_stage(self, run: "Run") -> "StageReport":
         from airflow_provider_nexus.pipeline.load import load
 
-        return load(run)
+        report = load(run)
+        self._loaded = (run.plan.task, report)
+        for outlet in self.outlets if "outlet_events" in self._context else ():
+            self._context["outlet_events"][outlet].extra["rows"] = {n: t.rows for n, t in report.tables.items()}
+        return report
+
+    def get_openlineage_facets_on_complete(self, task_instance: object) -> object:
+        from airflow_provider_nexus.operators.lineage import lineage_of
+
+        return lineage_of(*self._loaded) if self._loaded else None
 
 
 class NexusExportOperator(NexusStageOperator):

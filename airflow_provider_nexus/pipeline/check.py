@@ -1,7 +1,10 @@
 """Trying everything that a run would need, without reading a table's rows."""
 
-from datetime import UTC, datetime
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import replace
 
+from airflow_provider_nexus.masking.keys import MaskingKeys
 from airflow_provider_nexus.pipeline.extracting.planning import planned_tables
 from airflow_provider_nexus.pipeline.extracting.system_view import SystemView
 from airflow_provider_nexus.pipeline.plan import inspect_targets, require_lasting_paths
@@ -27,19 +30,24 @@ def check_connected(run: Run, task: ResolvedTask, logons: LogonGuard) -> list[Ne
         keys = run.services.masking_keys(task)
     with collecting(errors):
         inspect_targets(run, task)
-    for name, system in task.systems.items():
-        with (
-            collecting(errors),
-            located_at(task.places[f"systems.{name}"]),
-            Sessions(run.services.sap_connection(system.conn_id), logons) as sessions,
-        ):
-            source = SapSource(sessions)
-            clients = source.clients(task.clients(name))
+    for system in task.systems:
+        with collecting(errors), previewed(run, task, system, keys, logons) as view:
             # Rights are given by client, and a run proves them only in its first.
-            for first, client in enumerate(clients):
-                source.session.client = client
-                in_turn, info = clients[first:] + clients[:first], system_info(source.session)
-                planned_tables(
-                    SystemView(task, name, source, keys, RunOptions(), datetime.now(UTC), in_turn, info), None
-                )
+            for first, client in enumerate(view.clients):
+                view.source.session.client = client
+                planned_tables(replace(view, clients=view.clients[first:] + view.clients[:first]), None)
     return errors
+
+
+@contextmanager
+def previewed(
+    run: Run, task: ResolvedTask, system: str, keys: MaskingKeys | None, logons: LogonGuard
+) -> Iterator[SystemView]:
+    """The system as a run would see it now."""
+    with (
+        located_at(task.places[f"systems.{system}"]),
+        Sessions(run.services.sap_connection(task.systems[system].conn_id), logons) as sessions,
+    ):
+        source = SapSource(sessions)
+        clients = source.clients(task.clients(system))
+        yield SystemView(task, system, source, keys, RunOptions(), run.clock(), clients, system_info(source.session))

@@ -43,6 +43,8 @@ class Lease:
     folder: Folder
     name: str
     owner: str
+    is_alive: Callable[[str], bool | None] = lambda owner: None
+    """Whether an owner that is between two processes will come back. None leaves it to the clock."""
 
     @contextmanager
     def held(self, waiting: Callable[[str], None]) -> Iterator[None]:
@@ -74,13 +76,17 @@ class Lease:
             if holder and holder.owner == self.owner:
                 self.folder.write(self.name, self._claim())
                 return
-            abandoned = holder.is_gone if holder else time.monotonic() > began + _WRITE_SECONDS
+            abandoned = self._has_left(holder) if holder else time.monotonic() > began + _WRITE_SECONDS
             if abandoned and stored is not None and self.folder.read(self.name) == stored:
                 self.folder.remove(self.name)
                 continue
             if holder:
                 waiting(holder.owner)
-            time.sleep(min(2, _POLL_SECONDS + (time.monotonic() - began) / 10))
+            time.sleep(min(1, _POLL_SECONDS + (time.monotonic() - began) / 10))
+
+    def _has_left(self, holder: _Holder) -> bool:
+        is_alive = None if holder.pid else self.is_alive(holder.owner)
+        return holder.is_gone if is_alive is None else not is_alive
 
     def _renew_until(self, ended: threading.Event) -> None:
         while not ended.wait(LEASE_SECONDS / 4):

@@ -3,7 +3,9 @@
 from collections.abc import Mapping
 
 from airflow_provider_nexus.destinations.protocol import require_unmoved
+from airflow_provider_nexus.pipeline.backfilled import note_as_read
 from airflow_provider_nexus.pipeline.fingerprints import table_form
+from airflow_provider_nexus.pipeline.plan import planned_settings
 from airflow_provider_nexus.pipeline.report import StageReport, summed
 from airflow_provider_nexus.pipeline.run import Run
 from airflow_provider_nexus.pipeline.staging import StagedSystem, SystemStaging, staged_systems
@@ -30,6 +32,7 @@ def load(run: Run) -> StageReport:
                 "but nothing is exported.",
                 "\n".join(filter(None, (run.error_of(f"extract_{system}") for system in failed))),
             )
+        note_as_read(run, planned_settings(run)[1])
         run.staged.clear()
     return report
 

@@ -3,6 +3,7 @@
 from pydantic import TypeAdapter
 
 from airflow_provider_nexus.exports.publication import Publication
+from airflow_provider_nexus.pipeline.backfilled import still_to_read
 from airflow_provider_nexus.pipeline.fingerprints import masking_fingerprint
 from airflow_provider_nexus.pipeline.kept_rows import require_confirmed
 from airflow_provider_nexus.pipeline.report import StageReport
@@ -26,13 +27,16 @@ def plan(run: Run, task: ResolvedTask, options: RunOptions | None = None) -> Sta
                 run.services.sap_connection(system.conn_id)
         state = inspect_targets(run, task)
         _require_fitting_state(task, options, state)
+        if (left := still_to_read(run, options, keys) if state else options) is None:
+            report.skipped = f"Another run of this backfill has read {options.window or 'everything'} already."
+            return report
         # A Task has one plan at a time, so no earlier run can use what it staged.
         (run.home / "staged").clear()
         frozen = Plan(
             run_id=run.id,
             started=report.started,
             task=task.without_filters(),
-            settings=packed((task, options), _SETTINGS, keys),
+            settings=packed((task, left), _SETTINGS, keys),
             masking=masking_fingerprint(task, keys),
             state=state,
         )

@@ -24,7 +24,7 @@ class TableReport(BaseModel):
     vanished: int = 0
     """Gone from SAP, and kept or marked."""
     read: str = ""
-    """full, delta, narrowed or skipped."""
+    """full, delta, window, narrowed or skipped."""
     reason: str = ""
     watermarks: dict[str, str] = {}
     function: str = ""
@@ -44,6 +44,8 @@ class StageReport(Record):
     parameters: dict[str, str] = {}
     tables: dict[str, TableReport] = {}
     files: list[str] = []
+    skipped: str = ""
+    """Why the run has nothing to do."""
     error: str | None = None
 
 

@@ -9,6 +9,7 @@ from contextlib import contextmanager, suppress
 from dataclasses import dataclass, field
 from datetime import UTC, datetime
 from functools import cached_property
+from math import inf
 from pathlib import Path
 
 from airflow_provider_nexus.destinations.duckdb import DuckDbDestination
@@ -52,6 +53,10 @@ class Services:
         return MaskingKeys(secret)
 
 
+class TurnTaken(TransientError):
+    """Another run of the Task is under way."""
+
+
 class Plan(Record):
     run_id: str
     started: datetime
@@ -73,6 +78,10 @@ class Run:
     services: Services
     progress: Progress
     in_one_process: bool = False
+    is_under_way: Callable[[str], bool | None] = lambda run_id: None
+    """What the scheduler knows of another run of the Task."""
+    patience: float = inf
+    """How many seconds `plan` waits for its turn before it raises `TurnTaken`."""
     clock: Callable[[], datetime] = lambda: datetime.now(UTC)
     stopped: threading.Event = field(default_factory=threading.Event)
     reading_back: threading.Lock = field(default_factory=threading.Lock)
@@ -98,10 +107,13 @@ class Run:
 
     @property
     def turn(self) -> Lease:
-        return Lease(self.home, "turn.json", self.id)
+        return Lease(self.home, "turn.json", self.id, self.is_under_way)
 
     @cached_property
     def plan(self) -> Plan:
+        return self._stored_plan()
+
+    def _stored_plan(self) -> Plan:
         stored = self.home.read("plan.json")
         plan = Plan.parse(stored, self.home.path_of("plan.json")) if stored else None
         if plan is None:
@@ -167,27 +179,40 @@ class Run:
     def stage(self, name: str) -> Iterator[StageReport]:
         """Hold the Task's turn, and leave a report whatever the outcome."""
         report = StageReport(stage=name, run_id=self.id, started=self.clock())
-        lease = self.turn
+        lease, deadline = self.turn, time.monotonic() + self.patience
+
+        def wait_for(other: str) -> None:
+            self.waiting(f"Waiting for run {other} of this Task to end.")
+            if name != "plan":
+                # A stage of a replaced run must not wait: it may hold the slots that the other run needs.
+                self._stored_plan()
+            elif time.monotonic() > deadline:
+                raise TurnTaken(f"Run {other} of this Task is under way.", "Try again when it has ended.")
+
         try:
-            with lease.held(lambda other: self.waiting(f"Waiting for run {other} of this Task to end.")):
+            with lease.held(wait_for):
+                report.started = self.clock()
                 began, cpu_before = time.monotonic(), time.process_time()
                 try:
                     yield report
                 finally:
                     report.seconds = round(time.monotonic() - began, 3)
                     report.cpu_seconds = round(time.process_time() - cpu_before, 3)
+        except TurnTaken:
+            raise
         except BaseException as error:
             # Another error's text could quote a row.
             report.error = str(error) if isinstance(error, NexusError) else type(error).__name__
             with suppress(NexusError):
                 self.reports.write(f"{name}.json", report.dump())
             with suppress(NexusError):
+                may_be_retried = isinstance(error, TransientError) and name != "plan" and not self.stopped.is_set()
                 # The other systems' extracts may still be under way.
                 if not (name.startswith("extract") and self.plan.task.has_several_systems):
-                    lease.release()
+                    lease.hand_on() if may_be_retried else lease.release()
             raise
         self.reports.write(f"{name}.json", report.dump())
-        if name == ("export" if self.plan.task.task.exports else "load"):
+        if report.skipped or name == ("export" if self.plan.task.task.exports else "load"):
             lease.release()
         elif not self.in_one_process:
             lease.hand_on()

@@ -19,7 +19,9 @@ from airflow_provider_nexus.workspace.run_options import RunOptions
 def run_stages(run: Run, task: ResolvedTask, options: RunOptions | None = None) -> Iterator[StageReport]:
     run.in_one_process = True
     try:
-        yield plan(run, task, options)
+        yield (planned := plan(run, task, options))
+        if planned.skipped:
+            return
         yield from _extracts(run, list(task.systems))
         yield mask(run)
         yield load(run)

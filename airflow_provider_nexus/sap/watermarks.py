@@ -2,12 +2,12 @@
 
 from collections.abc import Iterable
 from dataclasses import dataclass
-from datetime import datetime, timedelta
+from datetime import date, datetime, timedelta
 from math import ceil
 
 from airflow_provider_nexus.sap.access import Cells
 from airflow_provider_nexus.sap.bounds import number_limits, number_text
-from airflow_provider_nexus.sap.conditions import ALWAYS, Condition, all_of, any_of, compare
+from airflow_provider_nexus.sap.conditions import ALWAYS, Condition, all_of, any_of, between, compare
 from airflow_provider_nexus.sap.dictionary import SapTable
 from airflow_provider_nexus.tables.errors import NexusError
 from airflow_provider_nexus.tables.layout import Field, Kind
@@ -47,6 +47,13 @@ class Clock:
             return compare(first, ">=", digits if self.is_stamp else digits[:8])
         later = any_of(compare(first, ">", digits[:8]), compare(self.fields[1].name, ">=", digits[8:]))
         return all_of(compare(first, ">=", digits[:8]), later)
+
+    def on_days(self, first: date, last: date) -> Condition:
+        low, high = (day.isoformat().replace("-", "") for day in (first, last))
+        name = self.fields[0].name
+        if not self.is_stamp:
+            return between(name, low, high)
+        return all_of(compare(name, ">=", f"{low}000000"), compare(name, "<=", f"{high}240000"))
 
     def positions(self, cells: Cells) -> Iterable[tuple[int, int]]:
         """Each value, with its number of rows."""

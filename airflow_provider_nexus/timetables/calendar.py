@@ -1,50 +1,44 @@
 """Hourly, daily, weekly and monthly runs. Airflow stores this class's import path, so it must not move."""
 
-from datetime import UTC, datetime
-from typing import Any
+from datetime import UTC, datetime, timedelta
+from typing import TYPE_CHECKING
 
 import pendulum
-from airflow.timetables.base import DagRunInfo, DataInterval, TimeRestriction, Timetable
+from airflow.timetables.base import DagRunInfo, DataInterval, TimeRestriction
 
+from airflow_provider_nexus.timetables.of_schedule import ScheduleTimetable, no_run, plain, run_at
 from airflow_provider_nexus.workspace.run_times import RunTimes
-from airflow_provider_nexus.workspace.schedule import Schedule
+
+if TYPE_CHECKING:
+    from airflow.models.dagrun import DagRun
 
 
-class NexusCalendarTimetable(Timetable):
-    """A run's logical date is the time at which it is due."""
+class NexusCalendarTimetable(ScheduleTimetable):
+    def run_info_from_dag_run(self, *, dag_run: "DagRun") -> DagRunInfo:
+        """Airflow may hand over a backfill's run, which must neither stand in for a run nor anchor `start: now`."""
+        from airflow_provider_nexus.timetables.earlier_runs import last_scheduled
 
-    def __init__(self, schedule: Schedule) -> None:
-        self.schedule = schedule
-        self.description = schedule.summary
-        self.periodic = schedule.repeats
-
-    @property
-    def summary(self) -> str:
-        return self.description
-
-    def serialize(self) -> dict[str, Any]:
-        return self.schedule.model_dump(exclude_none=True)
-
-    @classmethod
-    def deserialize(cls, data: dict[str, Any]) -> "NexusCalendarTimetable":
-        return cls(Schedule.model_validate(data))
-
-    def infer_manual_data_interval(self, *, run_after: pendulum.DateTime) -> DataInterval:
-        return DataInterval.exact(run_after)
+        last = last_scheduled(dag_run)
+        return run_at(last) if last else no_run()
 
     def next_dagrun_info(
         self, *, last_automated_data_interval: DataInterval | None, restriction: TimeRestriction
     ) -> DagRunInfo | None:
         now = datetime.now(UTC)
-        last = _plain(last_automated_data_interval.end) if last_automated_data_interval else None
-        times = RunTimes.of(self.schedule, last or now.replace(microsecond=0))
-        # Airflow lists the runs to come by catching up from the last.
-        due = next(times.after(last), None) if restriction.catchup else times.next_due(last, now)
-        if due is None or (restriction.latest and due > restriction.latest):
+        last = plain(last_automated_data_interval.start) if last_automated_data_interval else None
+        if restriction.catchup and restriction.earliest:
+            info = self._to_backfill(last, plain(restriction.earliest))
+        else:
+            times = RunTimes.of(self.schedule, last or now.replace(microsecond=0))
+            # Airflow lists the runs to come by catching up from the last.
+            due = next(times.after(last), None) if restriction.catchup else times.next_due(last, now)
+            info = run_at(due) if due else None
+        return None if info and restriction.latest and info.run_after > restriction.latest else info
+
+    def _to_backfill(self, last: datetime | None, earliest: datetime) -> DagRunInfo | None:
+        """From one run's time to the next one's."""
+        times = RunTimes.of(self.schedule, last or earliest)
+        coming = times.after(last or earliest.replace(microsecond=0) - timedelta(microseconds=1), before_start=True)
+        if (start := next(coming, None)) is None or (end := next(coming, None)) is None:
             return None
-        return DagRunInfo.exact(pendulum.instance(due))
-
-
-def _plain(time: datetime) -> datetime:
-    """Pendulum's arithmetic differs from the standard library's."""
-    return datetime.fromisoformat(time.isoformat()).astimezone(UTC)
+        return run_at(start)._replace(data_interval=DataInterval(pendulum.instance(start), pendulum.instance(end)))

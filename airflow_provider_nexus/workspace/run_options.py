@@ -1,6 +1,7 @@
 """What a person may change for one run, on the trigger form or the command line."""
 
 from collections.abc import Mapping, Sequence
+from datetime import datetime
 from typing import Any, Literal
 
 from airflow_provider_nexus.tables.errors import NexusError, did_you_mean
@@ -10,6 +11,7 @@ from airflow_provider_nexus.workspace.parameters import RUN_OPTIONS, as_text
 from airflow_provider_nexus.workspace.resolved import ResolvedTask
 from airflow_provider_nexus.workspace.task_parameters import typed_value
 from airflow_provider_nexus.workspace.values import Model
+from airflow_provider_nexus.workspace.window import Window, backfill_obstacle
 
 Variant = Literal["automatic", "initial", "delta"]
 VARIANTS: tuple[Variant, ...] = ("automatic", "initial", "delta")
@@ -22,6 +24,11 @@ class RunOptions(Model):
     parameters: dict[str, Filter] = {}
     """Only those that differ from the Task's."""
     confirm_missing: bool = False
+    is_backfill: bool = False
+    window: Window | None = None
+    """None for a backfill that reloads."""
+    asked_at: datetime | None = None
+    """Set for the runs of an Airflow backfill."""
 
     @property
     def narrows(self) -> bool:
@@ -69,6 +76,22 @@ def run_options(task: ResolvedTask, given: Mapping[str, Any]) -> RunOptions:
     if variant == "delta" and options.narrows:
         raise NexusError("A narrowed run reads all of its scope, and is no delta.", "Leave the variant out.")
     return options
+
+
+def as_backfill(
+    task: ResolvedTask, options: RunOptions, window: Window, asked_at: datetime | None = None
+) -> RunOptions:
+    backfill = options.model_copy(update={"is_backfill": True, "asked_at": asked_at})
+    if options.variant == "initial":
+        return backfill
+    if obstacle := backfill_obstacle(task, window.by):
+        raise obstacle
+    if options.parameters:
+        raise NexusError(
+            "A backfill reads its window for all of the Task's rows, and no parameter narrows it.",
+            "Leave the parameters out, or trigger one run with them.",
+        )
+    return backfill.model_copy(update={"variant": "automatic", "window": window})
 
 
 def _tables(task: ResolvedTask, given: str | list[str]) -> list[str]:

@@ -11,6 +11,13 @@ from airflow_provider_nexus.workspace.schedule import LAST_DAY, NOW, WEEKDAYS, S
 _SHIFTED = timedelta(microseconds=1)
 """Added to a run whose time the clocks skipped, where only that run tells the next one its time of day."""
 _LONGEST_INTERVAL = timedelta(days=370)
+_LEAST_BACK_OFF, _MOST_BACK_OFF = timedelta(minutes=1), timedelta(hours=1)
+
+
+def real_time_gap(schedule: Schedule, failures: int) -> timedelta:
+    """From the second failure in a row it doubles."""
+    gap = timedelta(minutes=schedule.realtime or 0)
+    return gap if failures < 2 else min(max(2 * gap, _LEAST_BACK_OFF) * 2 ** min(failures - 2, 6), _MOST_BACK_OFF)
 
 
 @dataclass(frozen=True)
@@ -34,16 +41,13 @@ class RunTimes:
         first = first.replace(microsecond=0)
         return cls(schedule, first, schedule.local(first))
 
-    def after(self, moment: datetime | None) -> Iterator[datetime]:
+    def after(self, moment: datetime | None, *, before_start: bool = False) -> Iterator[datetime]:
+        """With `before_start`, the schedule is taken to have held for ever."""
+        if moment and before_start:
+            yield from takewhile(lambda time: time < self.first, self._repeats_after(moment))
         if moment is None or moment < self.first:
             yield self.first
-        moment = max(moment or self.first, self.first)
-        if hours := self.schedule.hourly:
-            step = timedelta(hours=hours)
-            yield from (self.first + step * number for number in count((moment - self.first) // step + 1))
-        elif self.schedule.repeats:
-            days = map(date.fromordinal, count(max(moment.toordinal() - 2, self.clock.toordinal() + 1)))
-            yield from (time for time in map(self._on, filter(self._has_run_on, days)) if time > moment)
+        yield from self._repeats_after(max(moment or self.first, self.first))
 
     def next_due(self, last: datetime | None, now: datetime) -> datetime | None:
         """Of the runs that were missed, only the latest."""
@@ -52,6 +56,14 @@ class RunTimes:
             return upcoming
         reach = timedelta(days=1) if self.schedule.hourly else _LONGEST_INTERVAL
         return max([upcoming, *takewhile(lambda time: time <= now, self.after(max(upcoming, now - reach)))])
+
+    def _repeats_after(self, moment: datetime) -> Iterator[datetime]:
+        if hours := self.schedule.hourly:
+            step = timedelta(hours=hours)
+            yield from (self.first + step * number for number in count((moment - self.first) // step + 1))
+        elif self.schedule.follows_calendar:
+            days = (day for day in map(date.fromordinal, count(moment.toordinal() - 2)) if day != self.clock.date())
+            yield from (time for time in map(self._on, filter(self._has_run_on, days)) if time > moment)
 
     def _has_run_on(self, day: date) -> bool:
         schedule, start = self.schedule, self.clock.date()

@@ -38,10 +38,10 @@ def _zone(text: str) -> str:
         raise refusal(f'There is no time zone "{text}".', f"{hint}Give one such as Europe/Berlin or UTC.") from None
 
 
-def _count(highest: int, unit: str) -> BeforeValidator:
+def _count(highest: int, unit: str, lowest: int = 1) -> BeforeValidator:
     def check(value: Any) -> int:
-        if not (str(value).isascii() and str(value).isdigit() and 1 <= int(str(value)[:9]) <= highest):
-            raise refusal(f'"{value}" is out of range.', f"Give 1 to {highest} {unit}.")
+        if not (str(value).isascii() and str(value).isdigit() and lowest <= int(str(value)[:9]) <= highest):
+            raise refusal(f'"{value}" is out of range.', f"Give {lowest} to {highest} {unit}.")
         return int(value)
 
     return BeforeValidator(check)
@@ -74,6 +74,7 @@ class Schedule(Model):
     daily: Annotated[int, _count(6, "days")] | None = None
     weekly: OneOrMore[Annotated[str, AfterValidator(_weekday)]] | None = Field(default=None, min_length=1)
     monthly: Monthly | None = None
+    realtime: Annotated[int, _count(59, "minutes", lowest=0)] | None = None
 
     @model_validator(mode="after")
     def _has_one_interval(self) -> Self:
@@ -86,11 +87,13 @@ class Schedule(Model):
         return ZoneInfo(self.timezone)
 
     @property
-    def repeats(self) -> bool:
-        return bool(self._intervals)
+    def follows_calendar(self) -> bool:
+        return bool(self._intervals) and self.realtime is None
 
     @property
     def summary(self) -> str:
+        if self.realtime is not None:
+            return f"Real time, {f'{self.realtime} min' if self.realtime else 'at once'} after each run"
         if self.hourly:
             return _every(self.hourly, "hour").capitalize()
         start = None if self.start == NOW else self.local(time_of(self.start))
@@ -110,7 +113,7 @@ class Schedule(Model):
 
     @property
     def _intervals(self) -> list[str]:
-        return [key for key in ("hourly", "daily", "weekly", "monthly") if getattr(self, key)]
+        return [key for key in ("hourly", "daily", "weekly", "monthly", "realtime") if getattr(self, key) is not None]
 
 
 def _every(count: int, unit: str) -> str:

@@ -1,13 +1,24 @@
 """`tasks/*.yaml`: what to read, how to mask it, and where it goes."""
 
-from datetime import date, datetime
+import re
+from datetime import date, datetime, timedelta
 from typing import Annotated, Any, Literal
 
-from pydantic import BeforeValidator, Field
+from pydantic import AfterValidator, BeforeValidator, Field
 
+from airflow_provider_nexus.workspace.moving import duration_of
 from airflow_provider_nexus.workspace.schedule import Schedule
 from airflow_provider_nexus.workspace.settings import Clients, Masking
-from airflow_provider_nexus.workspace.values import AnyCase, ByName, Filled, Model, Name, RelativePath, refusal
+from airflow_provider_nexus.workspace.values import (
+    AnyCase,
+    ByName,
+    Filled,
+    Model,
+    Name,
+    OneOrMore,
+    RelativePath,
+    refusal,
+)
 from airflow_provider_nexus.workspace.variants import FULL, OnMissing
 
 Trim = Literal["end", "both", "start", "none"]
@@ -23,6 +34,22 @@ def _delimiter(value: Any) -> str:
             'Give ",", ";", "|" or "#" in quotes, or one of comma, semicolon, pipe, hash and tab.',
         )
     return str(delimiter)
+
+
+def _address(text: str) -> str:
+    if not re.fullmatch(r"[^\s@<>,;]+@[^\s@<>,;]+", text.strip()):
+        raise refusal(f'"{text}" is not one mail address.', "Give a list, such as `[a@example.com, b@example.com]`.")
+    return text.strip()
+
+
+def _timeout(text: str) -> str:
+    if not timedelta(minutes=1) <= (duration_of(text) or timedelta()) <= timedelta(days=30):
+        raise refusal(f'"{text}" is not a time-out.', "Give 1m to 30d, such as 90m or 6h.")
+    return text
+
+
+MailAddress = Annotated[str, AfterValidator(_address)]
+Label = Annotated[Filled, Field(max_length=100)]
 
 
 class SystemUse(Model):
@@ -67,6 +94,11 @@ class Task(Model):
     parameters: dict[str, Any] = {}
     schedule: Schedule | None = None
     active: bool = True
+    owner: Label | None = None
+    tags: OneOrMore[Label] = []
+    retries: int = Field(default=2, ge=0, le=20)
+    timeout: Annotated[str, AfterValidator(_timeout)] = "24h"
+    notify: OneOrMore[MailAddress] = []
     exports: list[CsvExport] = []
 
     @property

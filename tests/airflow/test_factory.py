@@ -1,6 +1,8 @@
 import subprocess
 import sys
+from datetime import UTC, datetime, timedelta
 from pathlib import Path
+from types import SimpleNamespace
 
 import pytest
 from airflow.sdk.exceptions import AirflowFailException
@@ -91,3 +93,40 @@ def test_a_killed_task_stops_calling_sap(stages, project):
     with pytest.raises(TransientError, match="stopped"):
         extract.execute({"run_id": "r"})
     assert len(reads) == 5
+
+
+def test_a_dag_carries_its_tasks_settings_and_shows_no_personal_parameter(project):
+    project.task(
+        {"ZT": {"where": {"TEXT": "$clerk"}}},
+        declares={"clerk": {"type": "text"}},
+        parameters={"clerk": "ZQXPLANTED", "company_codes": ["1000"]},
+        masking="pseudonymize",
+        description="<b>Bold</b>\n# README.md",
+        owner="finance",
+        tags=["fi"],
+        retries=5,
+        timeout="90m",
+        exports=[{"format": "csv"}],
+    )
+    dag = build_dags(project.root)["audit.main_task"]
+    assert (dag.owner, dag.tags, dag.dagrun_timeout) == (
+        "finance",
+        {"nexus", "extraction", "fi"},
+        timedelta(minutes=90),
+    )
+    assert {task.retries for task in dag.tasks} == {5}
+    assert [asset.name for task in dag.tasks for asset in task.outlets] == [
+        "audit.main_task",
+        "audit.main_task.exports",
+    ]
+    assert all(line.startswith("    ") for line in dag.doc_md.splitlines() if line)
+    assert "company_codes: 1000" in dag.doc_md and "cannot be backfilled" in dag.doc_md
+    assert "ZQXPLANTED" not in dag.doc_md
+
+
+def test_extract_stops_itself_before_the_runs_time_out_frees_its_slots(stages, project):
+    project.sap.system.behaviour.seconds_per_row = 0.02
+    started = datetime.now(UTC) - stages.dagrun_timeout + timedelta(seconds=11)
+    context = {"run_id": "r", "dag": stages, "dag_run": SimpleNamespace(start_date=started)}
+    with pytest.raises(AirflowFailException, match="Raise the Task's `timeout`"):
+        stages.get_task("extract_erp").execute(context)

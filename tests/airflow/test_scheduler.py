@@ -1,12 +1,7 @@
 """Tasks in a real scheduler, which unlike `dag.test()` enforces pools and keeps tasks from the database."""
 
 import json
-import socket
-import time
-from dataclasses import dataclass
-from datetime import UTC, datetime, timedelta
 
-import httpx
 import pytest
 
 from airflow_provider_nexus.cli.init import write_workspace
@@ -14,44 +9,11 @@ from airflow_provider_nexus.cli.local_airflow import LocalAirflow
 from airflow_provider_nexus.sandbox.company import generate_company
 from airflow_provider_nexus.sandbox.server import DRIVER_FOLDER, Sandbox
 from airflow_provider_nexus.sandbox.system import SapSystem
+from tests.support.deployment import deployed, eventually
 from tests.support.project import Project, files_holding
 from tests.support.sap import numbered
 
 PLANTED = "ZQXPLANTED"
-
-
-@dataclass
-class Deployment:
-    project: Project
-    airflow: LocalAirflow
-    sap: SapSystem
-    api: httpx.Client
-
-    def trigger(self, task, **conf):
-        eventually(lambda: self.api.get(f"/dags/audit.{task}").is_success)
-        run = (
-            self.api.post(f"/dags/audit.{task}/dagRuns", json={"logical_date": None, "conf": conf})
-            .raise_for_status()
-            .json()
-        )
-        return f"/dags/audit.{task}/dagRuns/{run['dag_run_id']}"
-
-    def outcome(self, run):
-        eventually(lambda: self.api.get(run).json()["state"] in ("success", "failed"))
-        return self.api.get(run).json()["state"]
-
-    def states(self, run):
-        return {one["task_id"]: one["state"] for one in self.api.get(f"{run}/taskInstances").json()["task_instances"]}
-
-    def log(self, run, task):
-        return self.api.get(f"{run}/taskInstances/{task}/logs/1").text
-
-
-def eventually(condition, seconds=240):
-    deadline = time.monotonic() + seconds
-    while not condition():
-        assert time.monotonic() < deadline
-        time.sleep(0.3)
 
 
 @pytest.fixture(scope="module")
@@ -70,17 +32,12 @@ def deployment(tmp_path_factory):
     company.query(f"UPDATE LFA1 SET NAME1 = '{PLANTED}'")
     layout, rows = numbered(50_000)
     company.create(layout), company.insert("ZT", rows)
-    with socket.create_server(("127.0.0.1", 0)) as probe:
-        port = probe.getsockname()[1]
     with Sandbox(SapSystem(company)) as sandbox:
         airflow = LocalAirflow(folder / "airflow", project.root, {"PYTHONPATH": str(DRIVER_FOLDER)})
         airflow.require("db", "migrate")
         airflow.require("nexus", "sync")
-        with airflow.serving(port) as url, httpx.Client(base_url=f"{url}/api/v2", timeout=60) as api:
-            logon = {"username": "admin", "password": json.loads(airflow.passwords_file.read_text())["admin"]}
-            api.headers["Authorization"] = (
-                f"Bearer {httpx.post(f'{url}/auth/token', json=logon).json()['access_token']}"
-            )
+        with deployed(project, airflow, sandbox.system) as deployment:
+            api = deployment.api
             given = sandbox.connection("rfc")
             stored = {**given, "connection_id": "sap_erp", "extra": json.dumps(given["extra"])}
             api.post("/connections", json=stored).raise_for_status()
@@ -88,7 +45,7 @@ def deployment(tmp_path_factory):
                 no_client = json.dumps({**given["extra"], "client": "999"})
                 api.post("/connections", json={**stored, "connection_id": f"sap_{name}", "extra": no_client})
             api.post("/variables", json={"key": "nexus_masking_secret", "value": "a stored secret"}).raise_for_status()
-            yield Deployment(project, airflow, sandbox.system, api)
+            yield deployment
 
 
 def test_two_tasks_run_within_their_pool_and_no_name_reaches_airflow(deployment):
@@ -109,8 +66,7 @@ def test_the_trigger_form_narrows_a_run_and_the_next_is_a_delta(deployment):
     for conf, variant in (({"company_codes": [2000], "tables": ["BKPF"]}, "narrowed"), ({}, "delta")):
         run = deployment.trigger("payables", **conf)
         assert deployment.outcome(run) == "success"
-        returned = deployment.api.get(f"{run}/taskInstances/extract_erp/xcomEntries/return_value").json()["value"]
-        assert returned["variant"] == variant
+        assert deployment.extracted(run)["variant"] == variant
         if conf:
             assert deployment.project.query("SELECT DISTINCT BUKRS FROM payables.BKPF WHERE XBLNR = 'NEW'") == [
                 ("2000",)
@@ -130,35 +86,6 @@ def test_a_system_that_cannot_be_read_fails_the_run_after_the_others_are_loaded(
     }
     assert 's4\\" could not be read' in deployment.log(run, "load")
     assert deployment.project.rows("T001", "NEXUS_SYSTEM", schema="one_down") == [("erp",)] * 3
-
-
-def test_a_schedule_runs_once_for_all_that_it_missed_and_refuses_backfills(deployment):
-    def scheduled(task):
-        runs = deployment.api.get(f"/dags/audit.{task}/dagRuns").json().get("dag_runs", [])
-        return [(datetime.fromisoformat(run["run_after"]), run["state"]) for run in runs]
-
-    def upcoming(task):
-        due = deployment.api.get(f"/dags/audit.{task}").json()["next_dagrun_run_after"]
-        return due and datetime.fromisoformat(due)
-
-    hour = datetime.now(UTC).replace(minute=0, second=0, microsecond=0)
-    began = {"start": f"{hour - timedelta(hours=52):%Y-%m-%d %H:%M}", "hourly": 5}
-    for name, schedule in (("missed", began), ("from_now", {"daily": 2}), ("once", {"start": "now"})):
-        deployment.project.task({"T001": {}}, name=name, schedule=schedule)
-    deployment.project.task({"T001": {}}, name="inactive", schedule=began, active=False)
-    eventually(lambda: all([s for _, s in scheduled(task)] == ["success"] for task in ("missed", "from_now", "once")))
-    # Parsing the files again must move nothing.
-    deployment.airflow.require("dags", "reserialize")
-
-    assert (scheduled("missed")[0][0], upcoming("missed")) == (hour - timedelta(hours=2), hour + timedelta(hours=3))
-    assert upcoming("from_now") == scheduled("from_now")[0][0] + timedelta(days=2)
-    assert (upcoming("once"), scheduled("inactive")) == (None, [])
-    assert deployment.api.get("/dags/audit.missed").json()["timetable_summary"] == "Every 5 hours"
-    window = {"from_date": (hour - timedelta(days=2)).isoformat(), "to_date": (hour - timedelta(days=1)).isoformat()}
-    assert (
-        "backfill"
-        in deployment.api.post("/backfills", json={"dag_id": "audit.missed", **window}).json()["detail"].lower()
-    )
 
 
 def test_a_broken_task_fails_with_its_error(deployment):
@@ -196,3 +123,17 @@ def test_the_command_line_finds_stored_credentials_and_resizes_pools(deployment)
     assert ran.returncode == 0, ran.stderr
     assert "nexus_sap_erp: 5 slots (was 3)" in project.nexus("sync", **deployment.airflow.environment).stdout
     assert deployment.api.get("/pools/nexus_sap_erp").json()["slots"] == 5
+
+
+def test_workspaces_that_share_a_pool_must_agree_on_its_size(deployment, tmp_path):
+    def sync(name, slots):
+        project = Project(tmp_path / name)
+        project.settings(name=name, systems={"shared": {"conn_id": "sap_erp", "max_slots": slots}})
+        ran = project.nexus("sync", **deployment.airflow.environment)
+        return ran.returncode, deployment.api.get("/pools/nexus_sap_shared").json()["slots"], ran.stderr
+
+    assert sync("one", 4)[:2] == (0, 4)
+    *outcome, message = sync("two", 6)
+    assert outcome == [1, 4]
+    assert 'nexus.yaml:5: Workspace "two" declares 6 slots for system "shared", but "one" declares 4' in message
+    assert [sync("one", slots)[:2] for slots in (4, 6)] == [(0, 4), (0, 6)]

@@ -18,7 +18,8 @@ from airflow_provider_nexus.pipeline.run import Run, Services
 from airflow_provider_nexus.pipeline.stages import run_stages
 from airflow_provider_nexus.sandbox.server import DRIVER_FOLDER
 from airflow_provider_nexus.workspace.loader import Workspace
-from airflow_provider_nexus.workspace.run_options import run_options
+from airflow_provider_nexus.workspace.run_options import as_backfill, run_options
+from airflow_provider_nexus.workspace.window import Window
 from tests.support.sap import local_folder, values
 
 SECRET = "a secret for tests"
@@ -108,6 +109,12 @@ class Project:
         """The reports of all stages, by stage."""
         task = self.resolved(name)
         return {report.stage: report for report in run_stages(self.new_run(name), task, run_options(task, options))}
+
+    def backfill(self, first, last, by=None, asked_at=None, **options):
+        task = self.resolved()
+        window = Window.typed(first, last, by, datetime.now(UTC).date())
+        options = as_backfill(task, run_options(task, options), window, asked_at)
+        return {report.stage: report for report in run_stages(self.new_run(), task, options)}
 
     def read(self, name="main_task", **options):
         """Run, and give the report of each table."""

@@ -1,13 +1,16 @@
 from datetime import UTC, datetime, timedelta
-from itertools import islice
+from itertools import islice, pairwise
 
 import pytest
+from airflow.timetables.base import TimeRestriction
 from dateutil import rrule, tz
-from hypothesis import example, given
+from hypothesis import assume, example, given
 from hypothesis import strategies as st
 
 from airflow_provider_nexus.tables.errors import NexusError
-from airflow_provider_nexus.workspace.run_times import RunTimes
+from airflow_provider_nexus.timetables.calendar import NexusCalendarTimetable
+from airflow_provider_nexus.timetables.real_time import NexusRealTimeTimetable
+from airflow_provider_nexus.workspace.run_times import RunTimes, real_time_gap
 from airflow_provider_nexus.workspace.schedule import WEEKDAYS, Schedule
 from tests.support.sap import table
 
@@ -107,6 +110,8 @@ def test_today_is_the_day_in_the_schedules_zone(serve, project):
     ("schedule", "words"),
     [
         ({"hourly": 24}, "Give 1 to 23 hours."),
+        ({"realtime": 60}, "Give 0 to 59 minutes."),
+        ({"realtime": 0, "daily": 1}, "one interval, not daily and realtime"),
         ({"daily": 0}, "Give 1 to 6 days."),
         ({"monthly": {"every": 13, "days": [1]}}, "Give 1 to 12 months."),
         ({"monthly": {"days": [31]}}, "Give 1 to 28, or last."),
@@ -121,3 +126,34 @@ def test_a_value_out_of_range_is_refused_with_the_range(project, schedule, words
     with pytest.raises(NexusError) as raised:
         project.resolved()
     assert words in str(raised.value) and raised.value.place.startswith("tasks/main_task.yaml:")
+
+
+@given(STARTS, ZONES, INTERVALS, st.floats(0.05, 0.9))
+def test_a_backfill_before_the_start_has_the_runs_of_an_earlier_start(start, zone, interval, share):
+    expected = by_rrule(start, zone, interval)
+    later = expected[max(1, int(share * len(expected)))]
+    schedule = Schedule(start=later.isoformat(), timezone=zone, **interval)
+    assume("hourly" in interval or schedule.local(later).time() == start.time())
+    timetable, runs = NexusCalendarTimetable(schedule), [None]
+    restriction = TimeRestriction(expected[1], expected[-2], catchup=True)
+    while run := timetable.next_dagrun_info_v2(last_dagrun_info=runs[-1], restriction=restriction):
+        runs.append(run)
+    assert [tuple(run.data_interval) for run in runs[1:]] == list(pairwise(expected[1:]))
+
+
+@pytest.mark.parametrize(
+    ("minutes", "gaps"), [(0, [0, 0, 1, 2, 4, 8, 16, 32, 60, 60]), (20, [20, 20, 40, 60, 60, 60, 60, 60, 60, 60])]
+)
+def test_a_real_time_gap_doubles_from_the_second_failure_up_to_an_hour(minutes, gaps):
+    assert [real_time_gap(Schedule(realtime=minutes), failures).seconds / 60 for failures in range(10)] == gaps
+
+
+def test_a_real_time_task_waits_for_its_start(project):
+    project.task(schedule={"start": "2099-01-01 06:00", "timezone": "Asia/Tokyo", "realtime": 5})
+    assert project.nexus("schedule", "main_task").stdout == "2099-01-01T06:00:00+09:00\n"
+    timetable = NexusRealTimeTimetable(project.resolved().task.schedule)
+    first = timetable.next_dagrun_info_v2(last_dagrun_info=None, restriction=TimeRestriction(None, None, False))
+    assert (first.run_after, timetable.summary) == (
+        datetime(2098, 12, 31, 21, tzinfo=UTC),
+        "Real time, 5 min after each run",
+    )

@@ -34,6 +34,8 @@ class Approach:
     unit: tuple[str, ...] = ()
     """The key fields by which a delta names what it reads again."""
     compares: bool = False
+    keeps_watermarks: bool = False
+    may_miss_changes: bool = False
 
 
 def approach_to(system: SystemRead, plan: TablePlan, parents: Mapping[str, Approach]) -> Approach:
@@ -41,16 +43,24 @@ def approach_to(system: SystemRead, plan: TablePlan, parents: Mapping[str, Appro
     obstacle = before and _obstacle(system, plan, before)
     loaded = LoadedTable(system, plan.landing, before) if before and before.is_stored and not obstacle else None
     restart = obstacle or _restart(plan, before)
-    if options.narrows:
+    is_left_out = bool(options.tables) and table.table not in options.tables
+    if options.narrows and (restart or is_left_out or not options.window):
         return _narrowed(plan, loaded, restart)
     if before and before.keeps_rows:
         _require_no_loss(plan, before, obstacle or ("" if _can_merge(plan) else f"its mode is now `{table.mode}`"))
-    full = Approach(Way.FULL, loaded=loaded if _can_merge(plan) else None)
+    full = Approach(
+        Way.FULL, loaded=loaded if _can_merge(plan) else None, keeps_watermarks=options.is_backfill and not restart
+    )
     if before is None or restart or options.variant == "initial":
         return replace(full, reason=restart or "an initial load was asked for", is_initial=True)
     unit, hindrance = _unit(plan, before, loaded, parents)
     refresh_every = plan.interval("refresh_every")
-    if refresh_every is not None and _is_due(before.read_at, refresh_every, plan.view.now):
+    if options.window:
+        if not plan.changes.window_fields and all(parent.way is Way.SKIPPED for parent in parents.values()):
+            return Approach(Way.SKIPPED, "it has no date for the window", loaded, unit=plan.key)
+        if not hindrance:
+            return Approach(Way.DELTA, ", ".join(plan.changes.window_fields), loaded, unit=unit)
+    elif refresh_every is not None and _is_due(before.read_at, refresh_every, plan.view.now):
         return replace(full, reason="`refresh_every` is up")
     if not hindrance:
         every = plan.interval("compare_keys")
@@ -60,7 +70,7 @@ def approach_to(system: SystemRead, plan: TablePlan, parents: Mapping[str, Appro
         compares = is_due or any(parent.compares for parent in parents.values())
         return Approach(Way.DELTA, "keys compared" if compares else "", loaded, unit=unit, compares=compares)
     if refresh_every is not None:
-        return Approach(Way.SKIPPED, "`refresh_every` is not up", loaded, unit=plan.readable.selection.key)
+        return Approach(Way.SKIPPED, "`refresh_every` is not up", loaded, unit=plan.key, may_miss_changes=True)
     return replace(full, reason=hindrance)
 
 
@@ -143,7 +153,7 @@ def _narrowed(plan: TablePlan, loaded: LoadedTable | None, restart: str) -> Appr
             raise NexusError(f"{table.table} has no key to merge a narrowed run by.", remedy, place=table.place())
         return Approach(Way.NARROWED, loaded=loaded if is_chosen else None)
     if not is_chosen:
-        return Approach(Way.SKIPPED, "not part of this run", loaded)
+        return Approach(Way.SKIPPED, "not part of this run", loaded, unit=plan.key)
     return Approach(Way.FULL, "no parameter narrows it", loaded if _can_merge(plan) else None)
 
 

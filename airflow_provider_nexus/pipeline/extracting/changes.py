@@ -1,6 +1,6 @@
 """Finding the keys of a table's rows that may have changed, by the rules of its delta variant."""
 
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from copy import copy
 from dataclasses import dataclass, field
 from functools import partial
@@ -24,10 +24,10 @@ from airflow_provider_nexus.sap.change_objects import (
     object_id_fields,
     object_keys,
 )
-from airflow_provider_nexus.sap.conditions import compare
-from airflow_provider_nexus.sap.watermarks import Gauge, gauge_of
+from airflow_provider_nexus.sap.conditions import compare, either
+from airflow_provider_nexus.sap.watermarks import Clock, Gauge, gauge_of
 from airflow_provider_nexus.tables.errors import NexusError, located_at
-from airflow_provider_nexus.tables.layout import Field
+from airflow_provider_nexus.tables.layout import Field, Kind
 from airflow_provider_nexus.tables.state import TableState
 from airflow_provider_nexus.workspace.package import PackageTable, TableRequest
 from airflow_provider_nexus.workspace.variants import ChangeDocuments, VariantTable
@@ -60,6 +60,11 @@ class Changes:
         selection = self.landing.selection
         return [n for n in selection.key if n == selection.table.client_field or all(n in named for named in ids)]
 
+    @property
+    def window_fields(self) -> list[str]:
+        """What a backfill's window goes by."""
+        return [*(clock.name for clock in self._window_clocks), *(["change documents"] * bool(self._window_documents))]
+
     def of(self, landing: Landing) -> "Changes":
         """The same rules, for the table under another key."""
         changes = copy(self)
@@ -68,7 +73,9 @@ class Changes:
 
     def has_rule(self, branch: BranchRows) -> bool:
         rule = branch.written.delta
-        return bool(rule and (any(map(self._is_here, rule.since)) if rule.since else rule.finds_changes))
+        return bool(self._window_clocks) or bool(
+            rule and (any(map(self._is_here, rule.since)) if rule.since else rule.finds_changes)
+        )
 
     def can_watch(self, loaded: LoadedTable | None) -> bool:
         names = [name for watch in self.watches for name in self._compared_fields(watch)]
@@ -85,10 +92,7 @@ class Changes:
         """Moves the watermarks on. The filters are left out here, since a change may be what makes a row fail them."""
         key, lasting = self.landing.selection.key, self.wanted.lasting
         if self.gauges:
-            pointing = {name for pairs in self.pointers for name in pairs.values()}
-            rows = rows_since(system, reader, self._own, watermarks, pointing)
-            yield rows
-            yield from (rows.select({name: pairs.get(name, name) for name in key}) for pairs in self.pointers)
+            yield from self._with_pointed(rows_since(system, reader, self._own, watermarks, self._pointing))
         for headers, fields in self.documents.values():
             named = rows_since(system, reader, headers, watermarks, ())
             yield named.map(partial(self._objects, headers, fields), self.landing.personal)
@@ -103,6 +107,46 @@ class Changes:
             now = plainly(self.wanted.sap, reader.where(both(both(lasting, filters), conditions)).select(key))
             then = self._loaded_rows(system, loaded, conditions)
             yield from (system.scratch.not_among(now, then), system.scratch.not_among(then, now))
+
+    def in_window(self, system: SystemRead, reader: TableReader, loaded: LoadedTable | None) -> Iterator[Rows]:
+        """The rows that are dated in a backfill's window, in SAP or as they were loaded."""
+        if self._window_clocks:
+            dated = self._dated(self._window_clocks, self.wanted.lasting)
+            yield from self._with_pointed(reader.where(both(self.wanted.lasting, dated), self._pointing))
+        for dated in (self._dated([clock], self.wanted.lasting) for clock in self._window_clocks):
+            if loaded and loaded.can_restore(self._compared_fields(dated)):
+                yield self._loaded_rows(system, loaded, dated)
+        for headers, fields in self._window_documents:
+            dated = both(headers.conditions, self._dated(headers.gauges, headers.conditions))
+            named = reader.where(dated, (), headers.selection)
+            yield named.map(partial(self._objects, headers, fields), self.landing.personal)
+
+    @property
+    def _window_clocks(self) -> list[Clock]:
+        window, sap = self.view.options.window, self.wanted.sap
+        if window and window.by:
+            is_date = window.by in sap.layout.names and sap.named(window.by).kind is Kind.DATE
+            return [Clock(window.by, (sap.named(window.by),), 0)] if is_date else []
+        return [gauge for gauge in self.gauges.values() if window and isinstance(gauge, Clock)]
+
+    @property
+    def _window_documents(self) -> list[tuple[Followed, list[Field]]]:
+        window = self.view.options.window
+        return list(self.documents.values()) if window and not window.by else []
+
+    def _dated(self, gauges: Sequence[Gauge], clients: Iterable[str]) -> ByClient:
+        window = self.view.options.window
+        assert window
+        days = [gauge.on_days(window.first, window.last) for gauge in gauges if isinstance(gauge, Clock)]
+        return dict.fromkeys(clients, either(days))
+
+    @property
+    def _pointing(self) -> set[str]:
+        return {name for pairs in self.pointers for name in pairs.values()}
+
+    def _with_pointed(self, rows: Rows) -> list[Rows]:
+        key = self.landing.selection.key
+        return [rows, *(rows.select({name: pairs.get(name, name) for name in key}) for pairs in self.pointers)]
 
     @property
     def _own(self) -> Followed:

@@ -19,6 +19,8 @@ def staged_system(read: SystemRead, extracts: Mapping[str, TableExtract], parame
     has_delta = any(use.delta for use in view.task.task.packages.values())
     is_delta = has_delta and not all(table.approach.is_initial for table in extracts.values())
     variant = "narrowed" if options.narrows else "delta" if is_delta else "initial"
+    if options.window and not all(table.approach.is_initial for table in extracts.values()):
+        variant, parameters = "backfill", parameters | {"window": str(options.window)}
     untouched = before if options.narrows else None
     return StagedSystem(
         based_on=before.extract_id if before else "",
@@ -26,7 +28,7 @@ def staged_system(read: SystemRead, extracts: Mapping[str, TableExtract], parame
             extract_id=uuid.uuid4().hex,
             system_id=view.info.id,
             clients=view.clients,
-            variant=untouched.variant if untouched else variant,
+            variant=before.variant if before and variant in ("narrowed", "backfill") else variant,
             tables=(untouched.tables if untouched else {}) | states,
         ),
         variant=variant,
@@ -51,7 +53,7 @@ def report_of(extract: TableExtract) -> TableReport:
         rejects=sum(part.rejects for part in extract.found.parts),
         deleted=unwanted + (vanished if deletes else 0),
         vanished=0 if deletes else vanished,
-        read=approach.way.value,
+        read="window" if plan.view.options.window and approach.way is Way.DELTA else approach.way.value,
         reason=approach.reason,
         watermarks=extract.watermarks,
         function=plan.readable.access.function.name,
@@ -65,10 +67,10 @@ def _state_after(extract: TableExtract) -> TableState:
     kept_earlier = bool(before and before.keeps_rows and _mode(extract) is not WriteMode.OVERWRITE)
     keeps_now = plan.table.on_missing != "delete" and bool(extract.missing and extract.missing.vanished.count)
     keeps_rows = plan.table.wanted.store and (plan.table.mode == "append" or kept_earlier or keeps_now)
-    if before and plan.view.options.narrows:
-        return before.model_copy(update={"keeps_rows": before.keeps_rows or keeps_rows})
-    if before and approach.way is Way.SKIPPED:
+    if before and approach.may_miss_changes:
         return before.model_copy(update={"is_current": False})
+    if before and (plan.view.options.narrows or (plan.view.options.window and approach.way is not Way.FULL)):
+        return before.model_copy(update={"keeps_rows": before.keeps_rows or keeps_rows})
     return TableState(
         layout=plan.landing.layout,
         is_stored=plan.table.wanted.store,

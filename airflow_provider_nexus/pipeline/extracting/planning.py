@@ -13,7 +13,8 @@ from airflow_provider_nexus.pipeline.extracting.wanted_rows import Link, WantedR
 from airflow_provider_nexus.pipeline.fingerprints import table_form
 from airflow_provider_nexus.sap.dictionary import NoSuchTable
 from airflow_provider_nexus.sap.selection import Selection
-from airflow_provider_nexus.tables.errors import NexusError, TransientError, raise_all
+from airflow_provider_nexus.tables.errors import NexusError, TransientError, did_you_mean, raise_all
+from airflow_provider_nexus.tables.layout import Kind
 from airflow_provider_nexus.tables.state import SystemState, TableState
 from airflow_provider_nexus.workspace.package import TaskTable
 from airflow_provider_nexus.workspace.package_file import parents_first
@@ -36,7 +37,28 @@ def planned_tables(view: SystemView, before: SystemState | None) -> dict[str, Ta
                 to_children = [link for link in links if link.parent == table.table]
                 plans[table.table] = _planned(view, table, rows, to_children, plans, _state_of(table, before))
     raise_all(errors)
+    _require_window_fields(view, plans)
     return plans
+
+
+def _require_window_fields(view: SystemView, plans: Mapping[str, TablePlan]) -> None:
+    window = view.options.window
+    if window is None or any(
+        plans[name].changes.window_fields for name in view.options.tables or plans if name in plans
+    ):
+        return
+    if window.by is None:
+        raise NexusError(
+            "No table of this run has a date or time stamp as its `since` field, so a window would find nothing.",
+            "Name a date field with `nexus backfill --by`.",
+        )
+    dates = [
+        field.name for plan in plans.values() for field in plan.wanted.sap.layout.fields if field.kind is Kind.DATE
+    ]
+    raise NexusError(
+        f"No table of this run has a date field {window.by}.",
+        f"{did_you_mean(window.by, dates)}They have: {', '.join(list(dict.fromkeys(dates))[:30]) or 'none'}.",
+    )
 
 
 def _needed(view: SystemView) -> list[TaskTable]:

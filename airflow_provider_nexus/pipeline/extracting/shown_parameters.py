@@ -6,9 +6,9 @@ from airflow_provider_nexus.pipeline.extracting.system_view import SystemView, c
 from airflow_provider_nexus.pipeline.extracting.table_plan import TablePlan
 from airflow_provider_nexus.sap.customizing import FiscalYearVariant
 from airflow_provider_nexus.tables.layout import Kind
+from airflow_provider_nexus.workspace.description import HIDDEN, may_show
 from airflow_provider_nexus.workspace.filters import Filter, Years
 from airflow_provider_nexus.workspace.moving import day_of, is_moving
-from airflow_provider_nexus.workspace.parameters import BUILT_IN
 
 
 def shown_parameters(view: SystemView, plans: Iterable[TablePlan]) -> dict[str, str]:
@@ -35,8 +35,7 @@ def _shown(view: SystemView, name: str, value: Filter) -> str:
         return "..".join(day_of(end, today).isoformat() if end else "" for end in (value.low, value.high))
     if type_ == "date":
         return day_of(value.values[0], today).isoformat()
-    # A package's own parameter may name people.
-    return ", ".join(value.values) if name in BUILT_IN or view.keys is None else "not shown, since masking is on"
+    return ", ".join(value.values) if may_show(view.task, name) else HIDDEN
 
 
 def _years(view: SystemView, years: Years) -> str:

@@ -65,7 +65,7 @@ class TableExtract:
 
     def _read_all(self) -> None:
         plan, loaded = self.plan, self.approach.loaded
-        if not plan.view.options.narrows:
+        if not (plan.view.options.narrows or self.approach.keeps_watermarks):
             may_follow = plan.table.mode in ("merge", "append")
             self.watermarks = plan.changes.first_watermarks(self._system, self.reader) if may_follow else {}
         self.found = self._rows(self._parentage.passes(None))
@@ -79,7 +79,11 @@ class TableExtract:
         plan, loaded, unit = self.plan, self.approach.loaded, self.approach.unit
         named = [
             Rows(text_columns(unit)),
-            *plan.changes.touched(self._system, self.reader, loaded, self.watermarks),
+            *(
+                plan.changes.in_window(self._system, self.reader, loaded)
+                if plan.view.options.window
+                else plan.changes.touched(self._system, self.reader, loaded, self.watermarks)
+            ),
             *self._parentage.touched(unit, loaded),
         ]
         lost = []

@@ -1,0 +1,59 @@
+"""Telling people of a failed run. Airflow calls this in its DAG processor, once for each run."""
+
+import html
+import logging
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+
+from airflow.sdk import Context, conf
+
+from airflow_provider_nexus.operators.stages import ERROR_KEY
+
+Notifier = Callable[[Context], object]
+
+_log = logging.getLogger(__name__)
+
+
+@dataclass(frozen=True)
+class FailureMail:
+    addresses: Sequence[str]
+
+    def __call__(self, context: Context) -> None:
+        from airflow.providers.smtp.hooks.smtp import SmtpHook
+
+        # Not through SmtpNotifier, which would run the error's text as a template.
+        dag_id, link = context["dag"].dag_id, context["ti"].log_url if "ti" in context else ""
+        text = f"Run {context['run_id']} of {dag_id} has failed.\n\n{context['exception']}\n\n{link}"
+        with SmtpHook(conf.get("email", "email_conn_id", fallback=None) or SmtpHook.default_conn_name) as smtp:
+            smtp.send_email_smtp(
+                to=list(self.addresses),
+                from_email=smtp.from_email or conf.get("email", "from_email", fallback=None) or "airflow@airflow",
+                subject=f"Nexus Task {dag_id} has failed",
+                html_content=f'<pre style="white-space: pre-wrap">{html.escape(text)}</pre>',
+            )
+
+
+@dataclass(frozen=True)
+class FailureNotice:
+    notifiers: Sequence[Notifier]
+    only_first_in_a_row: bool
+
+    def __call__(self, context: Context) -> None:
+        if self.only_first_in_a_row and "ti" in context:
+            previous = context["ti"].get_previous_dagrun()
+            if previous and previous.state == "failed":
+                return
+        context["exception"] = _cause(context)
+        for notifier in self.notifiers:
+            try:
+                notifier(context)
+            except Exception:
+                _log.exception("%s could not tell of the failure.", type(notifier).__name__)
+
+
+def _cause(context: Context) -> str:
+    if context.get("reason") == "timed_out":
+        return "It took longer than the Task's `timeout`."
+    instance = context.get("ti")
+    error = instance and instance.xcom_pull(task_ids=instance.task_id, key=ERROR_KEY)
+    return str(error or "See the failed task's log.")

@@ -1,0 +1,78 @@
+"""A workspace in a real Airflow, driven through its REST API."""
+
+import json
+import time
+from contextlib import contextmanager
+from dataclasses import dataclass
+from datetime import datetime
+
+import httpx
+
+from airflow_provider_nexus.cli.local_airflow import LocalAirflow
+from airflow_provider_nexus.sandbox.system import SapSystem
+from tests.support.project import Project
+from tests.support.servers import free_port
+
+
+@dataclass
+class Deployment:
+    project: Project
+    airflow: LocalAirflow
+    sap: SapSystem
+    api: httpx.Client
+
+    def trigger(self, task, **conf):
+        eventually(lambda: self.api.get(f"/dags/audit.{task}").is_success)
+        run = (
+            self.api.post(f"/dags/audit.{task}/dagRuns", json={"logical_date": None, "conf": conf})
+            .raise_for_status()
+            .json()
+        )
+        return f"/dags/audit.{task}/dagRuns/{run['dag_run_id']}"
+
+    def runs(self, task):
+        """Oldest first, with their times parsed."""
+        found = self.api.get(f"/dags/audit.{task}/dagRuns", params={"order_by": "id", "limit": 100}).json()
+        for run in found.get("dag_runs", []):
+            run["path"] = f"/dags/audit.{task}/dagRuns/{run['dag_run_id']}"
+            for name in ("run_after", "start_date", "end_date"):
+                run[name] = run[name] and datetime.fromisoformat(run[name])
+        return found.get("dag_runs", [])
+
+    def ended(self, task):
+        return [run for run in self.runs(task) if run["state"] in ("success", "failed")]
+
+    def upcoming(self, task):
+        due = self.api.get(f"/dags/audit.{task}").json().get("next_dagrun_run_after")
+        return due and datetime.fromisoformat(due)
+
+    def pause(self, task, paused=True):
+        eventually(lambda: self.api.patch(f"/dags/audit.{task}", json={"is_paused": paused}).is_success)
+
+    def extracted(self, run):
+        return self.api.get(f"{run}/taskInstances/extract_erp/xcomEntries/return_value").json()["value"]
+
+    def outcome(self, run):
+        eventually(lambda: self.api.get(run).json()["state"] in ("success", "failed"))
+        return self.api.get(run).json()["state"]
+
+    def states(self, run):
+        return {one["task_id"]: one["state"] for one in self.api.get(f"{run}/taskInstances").json()["task_instances"]}
+
+    def log(self, run, task):
+        return self.api.get(f"{run}/taskInstances/{task}/logs/1").text
+
+
+def eventually(condition, seconds=240):
+    deadline = time.monotonic() + seconds
+    while not condition():
+        assert time.monotonic() < deadline
+        time.sleep(0.3)
+
+
+@contextmanager
+def deployed(project, airflow, sap):
+    with airflow.serving(free_port()) as url, httpx.Client(base_url=f"{url}/api/v2", timeout=60) as api:
+        logon = {"username": "admin", "password": json.loads(airflow.passwords_file.read_text())["admin"]}
+        api.headers["Authorization"] = f"Bearer {httpx.post(f'{url}/auth/token', json=logon).json()['access_token']}"
+        yield Deployment(project, airflow, sap, api)
