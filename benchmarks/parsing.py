@@ -84,7 +84,7 @@ def parsing(options: argparse.Namespace) -> None:
         "Times",
         "In a running task",
     )
-    for tasks, package in ((500, "invoices"), (500, "payables"), (5_000, "payables")):
+    for tasks, package in ((50, "invoices"), (500, "invoices"), (500, "payables")):
         count = round(tasks * options.scale)
         with tempfile.TemporaryDirectory() as folder:
             workspace = Path(folder, "audit")
@@ -103,7 +103,7 @@ def parsing(options: argparse.Namespace) -> None:
 
 
 def _parsed(file: Path, expected: int, **settings: str) -> list:
-    """The best of three, each in a new process."""
+    """The better of two, each in a new process."""
     environment = {
         **os.environ,
         "AIRFLOW_HOME": str(file.parent / "airflow"),
@@ -111,7 +111,7 @@ def _parsed(file: Path, expected: int, **settings: str) -> list:
         **settings,
     }
     command = [sys.executable, "-c", _PARSE, str(file)]
-    tries = [json.loads(subprocess.check_output(command, env=environment).splitlines()[-1]) for _ in range(3)]
+    tries = [json.loads(subprocess.check_output(command, env=environment).splitlines()[-1]) for _ in range(2)]
     if tries[0][0] != expected:
         raise SystemExit(f"{file.name} gave {tries[0][0]} DAGs, not {expected}.")
     return min(tries)

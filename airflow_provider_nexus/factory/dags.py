@@ -9,6 +9,7 @@ from pathlib import Path
 from typing import Any
 
 from airflow.sdk import DAG, Asset, BaseOperator, TriggerRule, chain, get_parsing_context
+from airflow.sdk.definitions.param import ParamsDict
 
 from airflow_provider_nexus.factory.notices import FailureMail, FailureNotice, Notifier
 from airflow_provider_nexus.factory.trigger_form import trigger_form
@@ -68,7 +69,6 @@ def _task_dag(workspace: Workspace, task: ResolvedTask, notifiers: Sequence[Noti
         dagrun_timeout=duration_of(settings.timeout),
         on_failure_callback=FailureNotice(notifiers, only_first_in_a_row=is_real_time) if notifiers else None,
         tags={"nexus", settings.type, *settings.tags},
-        params=trigger_form(task),
     )
     shared: dict[str, Any] = {
         "dag": dag,
@@ -104,6 +104,8 @@ def _task_dag(workspace: Workspace, task: ResolvedTask, notifiers: Sequence[Noti
             else []
         ),
     )
+    # Last, or Airflow would copy the form into each task, and validate each copy on every parse.
+    dag.params = ParamsDict(trigger_form(task))
     return dag
 
 

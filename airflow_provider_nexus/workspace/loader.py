@@ -8,6 +8,7 @@ from airflow_provider_nexus.content import built_in_packages
 from airflow_provider_nexus.tables.errors import NexusError, collecting, did_you_mean, raise_all
 from airflow_provider_nexus.workspace.document import Document, read_document
 from airflow_provider_nexus.workspace.merging import merged_tables
+from airflow_provider_nexus.workspace.package import TaskTable
 from airflow_provider_nexus.workspace.package_file import PackageFile
 from airflow_provider_nexus.workspace.resolved import ResolvedTask
 from airflow_provider_nexus.workspace.rules import check_across_tasks, check_task, check_variants
@@ -26,6 +27,7 @@ class Workspace:
     def __init__(self, root: str | Path) -> None:
         self.root = Path(root).expanduser().resolve()
         self._packages: dict[str, PackageFile] = {}
+        self._tables: dict[object, list[TaskTable]] = {}
 
     @cached_property
     def document(self) -> Document:
@@ -82,7 +84,6 @@ class Workspace:
                 require_known("package", package, known, "packages/", document.place("packages", package))
                 check_variants(self.package(package), task, document)
         raise_all(errors)
-        entries = [entry for package, use in task.packages.items() for entry in self.package(package).entries(use)]
         declared = declared_parameters([self.package(package) for package in task.packages], task)
 
         destination = settings.destinations[task.destination]
@@ -95,7 +96,7 @@ class Workspace:
             store=self.store,
             exports=self._located(settings.exports),
             personal=settings.personal,
-            tables=merged_tables(entries, task),
+            tables=self._tables_of(task),
             declared=declared,
             parameters=parameter_values(declared, task, document),
             places={
@@ -130,6 +131,14 @@ class Workspace:
             with collecting(errors):
                 self.package(name)
         return tasks, errors + check_across_tasks(tasks)
+
+    def _tables_of(self, task: Task) -> list[TaskTable]:
+        """Many Tasks differ only in their systems and parameters."""
+        alike = (*task.packages.items(), task.strategy, task.on_missing)
+        if alike not in self._tables:
+            entries = [entry for name, use in task.packages.items() for entry in self.package(name).entries(use)]
+            self._tables[alike] = merged_tables(entries, task)
+        return self._tables[alike]
 
     def _files_in(self, folder: str) -> dict[str, list[Path]]:
         files: dict[str, list[Path]] = {}
