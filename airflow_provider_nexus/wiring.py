@@ -82,7 +82,8 @@ def _connection(conn_id: str, place: str = "") -> Connection:
     except AirflowNotFoundException:
         raise NexusError(
             f'Airflow has no connection "{conn_id}".',
-            f"Add it in Airflow, or set AIRFLOW_CONN_{conn_id.upper()} to it as valid JSON.",
+            f"Add it in Airflow, or set AIRFLOW_CONN_{conn_id.upper()} to it as valid JSON. A command finds stored "
+            "connections only with Airflow's own configuration.",
             place=place,
         ) from None
     return connection

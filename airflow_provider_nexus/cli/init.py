@@ -9,8 +9,8 @@ from airflow_provider_nexus.tables.errors import NexusError
 NEXT_STEPS = """
 To try it, start `nexus sandbox`, set the variables that it prints, and run:
   nexus run payables --workspace {directory}
-For Airflow, put the folder among your DAGs, add the connection sap_erp and the Variable
-nexus_masking_secret, and run `nexus sync` there."""
+For Airflow, put the folder among your DAGs, and add the connection sap_erp and the Variable
+nexus_masking_secret."""
 
 _DAG_FILE = """from pathlib import Path
 

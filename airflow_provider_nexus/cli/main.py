@@ -199,7 +199,7 @@ def demo(
 
 def main() -> None:
     # Airflow logs to standard output, where its remarks would mix with a command's answer.
-    os.environ.setdefault("AIRFLOW__LOGGING__LOGGING_LEVEL", "ERROR")
+    os.environ.setdefault("AIRFLOW__LOGGING__LOGGING_LEVEL", "CRITICAL")
     try:
         app()
     except NexusError as error:
