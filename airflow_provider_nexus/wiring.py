@@ -3,25 +3,35 @@
 import json
 import os
 import tempfile
+from importlib import import_module
 from pathlib import Path
+from typing import Any
 
 import fsspec
 from airflow.sdk import Connection, Variable, conf
 from airflow.sdk.exceptions import AirflowNotFoundException
 
+from airflow_provider_nexus.destinations.opening import Connections
 from airflow_provider_nexus.masking.keys import SECRET_VARIABLE
 from airflow_provider_nexus.pipeline.report import Progress
 from airflow_provider_nexus.pipeline.run import Run, Services
 from airflow_provider_nexus.sap.connection import SapConnection
 from airflow_provider_nexus.tables.errors import NexusError
 from airflow_provider_nexus.tables.folder import Folder
+from airflow_provider_nexus.workspace.destination import DestinationSettings
 from airflow_provider_nexus.workspace.loader import Workspace
 from airflow_provider_nexus.workspace.resolved import dag_id
 from airflow_provider_nexus.workspace.settings import Location
 
+_HOOKS = {
+    "postgres": ("postgres.hooks.postgres", "PostgresHook", "database"),
+    "mssql": ("microsoft.mssql.hooks.mssql", "MsSqlHook", "schema"),
+    "snowflake": ("snowflake.hooks.snowflake", "SnowflakeHook", "database"),
+}
+
 
 def run_of(workspace: Workspace, task: str, run_id: str, progress: Progress) -> Run:
-    services = Services(sap_connection, _masking_secret, folder_at, _require_lasting)
+    services = Services(sap_connection, _masking_secret, folder_at, _require_lasting, DESTINATIONS)
     return Run(run_id, dag_id(workspace.settings.name, task), store_of(workspace), services, progress)
 
 
@@ -58,6 +68,32 @@ def sap_settings(connection: Connection) -> SapConnection:
         ) from None
     logon = {"ashost": connection.host, "user": connection.login, "password": connection.password}
     return SapConnection.of(connection.conn_id, {**extra, **{name: value for name, value in logon.items() if value}})
+
+
+def database_hook(settings: DestinationSettings, database: str | None) -> Any:
+    """The hook of the destination's own provider."""
+    module, name, database_argument = _HOOKS[settings.type]
+    hook_class = getattr(import_module(f"airflow.providers.{module}"), name)
+    connection = _connection(settings.conn_id or "")
+    if connection.conn_type != settings.type:
+        raise NexusError(
+            f'The type of connection "{connection.conn_id}" is "{connection.conn_type}".',
+            f"Make it a connection of type `{settings.type}`.",
+        )
+    if settings.type == "mssql":
+        # Its hook would pass a missing port on as "None".
+        connection.port = connection.port or 1433
+    hook = hook_class(**{hook_class.conn_name_attr: connection.conn_id, database_argument: database})
+    hook.connection = connection
+    return hook
+
+
+def _azure_connection(conn_id: str) -> tuple[str, str, str, dict[str, Any]]:
+    connection = _connection(conn_id)
+    return connection.host or "", connection.login or "", connection.password or "", connection.extra_dejson
+
+
+DESTINATIONS = Connections(lambda settings, database: database_hook(settings, database).get_conn(), _azure_connection)
 
 
 def folder_at(location: Location, place: str) -> Folder:

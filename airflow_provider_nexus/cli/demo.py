@@ -34,7 +34,7 @@ def run_demo(directory: Path, ui_port: int | None) -> None:
         airflow.require("nexus", "sync")
         for task in tasks:
             print(f"Running the DAG {task.id}\n", flush=True)
-            print_summary(task, _run_dag(airflow, task))
+            print_summary(_run_dag(airflow, task))
         counters = sandbox.system.counters
         print(f"SAP answered {counters.calls} calls, at most {counters.most_calls_at_once} at once.", flush=True)
         if ui_port:

@@ -22,7 +22,7 @@ def run_task(workspace: Workspace, task: ResolvedTask, options: RunOptions) -> N
         run = command_run(workspace, task, bars)
         signal.signal(signal.SIGTERM, lambda *_: run.stop())
         reports = list(run_stages(run, task, options))
-    print_summary(task, reports)
+    print_summary(reports)
     print(f"Reports in {run.reports.address_of('')}")
 
 

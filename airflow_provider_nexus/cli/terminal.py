@@ -11,7 +11,6 @@ from rich.table import Column, Table
 from rich.text import Text
 
 from airflow_provider_nexus.pipeline.report import StageReport, TableReport
-from airflow_provider_nexus.workspace.resolved import ResolvedTask
 
 _UNPRINTABLE = re.compile("[\x00-\x1f\x7f-\x9f]")
 
@@ -48,7 +47,7 @@ class ProgressBars:
         self._console.print(text, soft_wrap=True)
 
 
-def print_summary(task: ResolvedTask, reports: Sequence[StageReport]) -> None:
+def print_summary(reports: Sequence[StageReport]) -> None:
     loaded = next(report for report in reports if report.stage == "load")
     for extract in (report for report in reports if report.stage.startswith("extract_")):
         variant = extract.variant if extract.variant == "backfill" else f"{extract.variant} load"
@@ -56,9 +55,9 @@ def print_summary(task: ResolvedTask, reports: Sequence[StageReport]) -> None:
         for name, value in extract.parameters.items():
             print(f"  {name}: {value}")
         Console().print(_table_of(extract))
-    print(f"\nLoaded into schema {task.schema_name} of {task.destination.path}")
+    print(f"\nLoaded into {loaded.destination}")
     if any(report.rejects for report in loaded.tables.values()):
-        print(f"Values that their type cannot hold landed as NULL; {task.schema_name}.NEXUS_REJECTS lists them.")
+        print("Values that their type cannot hold landed as NULL; that schema's NEXUS_REJECTS lists them.")
     files = [path for report in reports for path in report.files]
     for folder in dict.fromkeys(path.rpartition("/")[0] for path in files):
         print(f"Exported to {folder}: {sum(path.rpartition('/')[0] == folder for path in files)} files")

@@ -1,154 +1,131 @@
 """Tables in a DuckDB file."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from pathlib import Path
+from typing import Any
 
 import pyarrow as pa
-from duckdb import DuckDBPyConnection
 
 from airflow_provider_nexus.destinations.duckdb_file import CATALOG, DuckDbFile, limit_memory
-from airflow_provider_nexus.destinations.duckdb_table import DuckDbTable
-from airflow_provider_nexus.destinations.protocol import Part, require_unmoved
-from airflow_provider_nexus.tables.change import REJECTS, TableChange, WriteMode
+from airflow_provider_nexus.destinations.sql.server import Server
+from airflow_provider_nexus.destinations.sql.session import ROWS_PER_BATCH, STANDARD_TYPES, Found, Session
 from airflow_provider_nexus.tables.errors import NexusError
-from airflow_provider_nexus.tables.sql import identifier, identifiers, literal, same_in
-from airflow_provider_nexus.tables.state import RunState
-
-_STATE = "NEXUS_STATE"
-_OWNER = "Loaded by Nexus Task "
-_SHARED = "Kept by Nexus"
-_ROWS_PER_BATCH = 8192
+from airflow_provider_nexus.tables.layout import Field, Kind, Layout
+from airflow_provider_nexus.tables.sql import identifier, same_in
 
 
-@dataclass(frozen=True)
-class DuckDbDestination:
-    file: DuckDbFile
-    schema: str
-    task_id: str
-    schema_place: str
+class DuckDbSession(Session):
+    alters_tables = enforces_keys = stages_reloads = False
 
-    def inspect(self, tables: Sequence[str]) -> RunState | None:
-        self.file.require_writable()
-        if not self.file.path.exists():
-            return None
-        with self.snapshot() as schema:
-            schema.require_own(tables)
-            return schema.state
+    def __init__(self, connection: Any, scrub: Callable[[], None] = lambda: None) -> None:
+        super().__init__(connection)
+        self._scrub = scrub
 
-    def commit(self, changes: Sequence[TableChange], state: RunState, expected: RunState | None) -> None:
-        with self.file.writing(max((len(change.layout.fields) for change in changes), default=1)) as connection:
-            schema = _Schema(self, connection)
-            require_unmoved(schema.state, expected)
-            schema.require_own([change.layout.table for change in changes])
-            if schema.own_tables and (schema.state is None or state.hides_more_than(schema.state)):
-                self.file.scrub_after_writing()
-            # Closing the connection undoes a transaction that has not reached its end.
-            connection.begin()
-            schema.keep_only([name.upper() for name in state.layouts])
-            for change in changes:
-                schema.apply(change)
-            schema.record(state)
-            connection.commit()
+    def type_of(self, field: Field) -> str:
+        return {**STANDARD_TYPES, Kind.BINARY: "BLOB"}.get(field.kind) or self.number_type(field)
+
+    def objects(self, schema: str | None) -> list[Found]:
+        rows = self.connection.execute(
+            """SELECT * EXCLUDE (database_name) FROM (
+                SELECT database_name, schema_name, table_name, false, comment FROM duckdb_tables()
+                UNION ALL SELECT database_name, schema_name, view_name, true, comment FROM duckdb_views()
+            ) WHERE database_name = ? AND upper(schema_name) = upper(coalesce(?, schema_name))""",
+            [CATALOG, schema],
+        )
+        return list(map(Found._make, rows.fetchall()))
+
+    def execute(self, sql: str) -> list[tuple[Any, ...]]:
+        return list(self.connection.execute(sql).fetchall())
+
+    def begin(self, schema: str) -> bool:
+        self.execute("BEGIN")
+        return True
+
+    def path(self, *names: str) -> str:
+        return identifier(CATALOG, *names)
+
+    def matching(self, one: str, other: str, names: Iterable[str], with_nulls: frozenset[str]) -> str:
+        return " AND ".join(f"{one}.{name} IS NOT DISTINCT FROM {other}.{name}" for name in map(identifier, names))
+
+    def key_clause(self, layout: Layout) -> None:
+        """A key's index outgrows memory."""
+
+    def scrub(self) -> None:
+        self._scrub()
+
+    def copy(self, table: str, layout: Layout, batches: Iterable[pa.RecordBatch]) -> None:
+        with self.reading("arriving", layout.schema, batches):
+            self.execute(f"INSERT INTO {table} FROM arriving")
 
     @contextmanager
-    def snapshot(self) -> Iterator["_Schema"]:
-        with self.file.reading() as connection:
-            yield _Schema(self, connection)
+    def reading(self, name: str, schema: pa.Schema, batches: Iterable[pa.RecordBatch]) -> Iterator[None]:
+        """Offer the batches as a table that can be read once."""
+        failures: list[BaseException] = []
+
+        def watched() -> Iterator[pa.RecordBatch]:
+            # DuckDB would wrap the error in one of its own.
+            try:
+                yield from batches
+            except GeneratorExit:
+                raise
+            except BaseException as error:
+                failures.append(error)
+
+        self.connection.register(name, pa.RecordBatchReader.from_batches(schema, watched()))
+        yield
+        self.connection.unregister(name)
+        if failures:
+            raise failures[0]
+
+    def sieve(self, layout: Layout, rows: pa.RecordBatchReader, *, keep: bool) -> tuple[str, str]:
+        name = "among" if keep else "not_among"
+        self.connection.register(name, rows)
+        return f"{'SEMI' if keep else 'ANTI'} JOIN {name} ON {same_in('own', name, rows.schema.names)}", "true"
+
+    def batches(self, query: str, layout: Layout) -> Iterator[pa.RecordBatch]:
+        limit_memory(self.connection, len(layout.fields))
+        schema = layout.schema
+        return (batch.cast(schema) for batch in self.connection.sql(query).to_arrow_reader(ROWS_PER_BATCH))
 
 
-class _Schema:
-    """A table's comment names its owner, so one that a person has made anew is no longer ours."""
+@dataclass
+class DuckDbServer(Server):
+    """A further database is a file beside the destination's."""
 
-    def __init__(self, destination: DuckDbDestination, connection: DuckDBPyConnection) -> None:
-        self._destination = destination
-        self._connection = connection
-        self._mark = _OWNER + destination.task_id
-        found = connection.execute(
-            """SELECT upper(name), comment FROM (
-                SELECT database_name, schema_name, table_name AS name, comment FROM duckdb_tables()
-                UNION ALL SELECT database_name, schema_name, view_name, NULL FROM duckdb_views()
-            ) WHERE database_name = ? AND upper(schema_name) = upper(?)""",
-            [CATALOG, destination.schema],
-        )
-        self._comments: dict[str, str | None] = dict(found.fetchall())
-        self.own_tables = [name for name, comment in self._comments.items() if comment == self._mark]
-        self.state = self._stored_state() if self._comments.get(_STATE) == _SHARED else None
-        self.has_rejects = self._comments.get(REJECTS.table) == _SHARED
+    file: DuckDbFile
 
-    def require_own(self, tables: Sequence[str]) -> None:
-        for table, mark in {**dict.fromkeys(tables, self._mark), _STATE: _SHARED, REJECTS.table: _SHARED}.items():
-            if (comment := self._comments.get(table.upper(), mark)) != mark:
-                by_task = comment and comment.startswith(_OWNER)
-                owner = f"belongs to Task {str(comment).removeprefix(_OWNER)}" if by_task else "was not made by Nexus"
-                raise NexusError(
-                    f"{self._destination.schema}.{table} in {self._destination.file.path} {owner}.",
-                    "Give this Task another `schema`, or the table an `alias`; or drop that table yourself.",
-                    place=self._destination.schema_place,
-                )
+    def __post_init__(self) -> None:
+        self.place, self.waiting = self.file.place, self.file.waiting
 
-    def read(self, table: str, part: Part | None = None) -> pa.RecordBatchReader:
-        if table == REJECTS.table and not self.has_rejects:
-            return REJECTS.schema.empty_table().to_reader()
-        return self._batches(f"SELECT * {self._from(table, part or Part())}")
+    @contextmanager
+    def session(self, database: str | None, *, writes: int = 0) -> Iterator[Session]:
+        file = self._file(database)
+        with file.writing(writes) if writes else file.reading() as connection:
+            yield DuckDbSession(connection, file.scrub_after_writing)
 
-    def distinct(self, table: str, columns: Sequence[str], part: Part) -> pa.RecordBatchReader:
-        return self._batches(f"SELECT DISTINCT {identifiers(columns)} {self._from(table, part)}")
+    def address(self, database: str | None) -> str:
+        return str(self._file(database).path)
 
-    def count(self, table: str, part: Part) -> int:
-        return int(self._connection.execute(f"SELECT count(*) {self._from(table, part)}").fetchall()[0][0])
+    def has_database(self, database: str | None) -> bool:
+        self._file(database).require_writable()
+        return self._file(database).path.exists()
 
-    def keep_only(self, tables: Sequence[str]) -> None:
-        execute = self._connection.execute
-        execute(f"CREATE SCHEMA IF NOT EXISTS {identifier(CATALOG, self._destination.schema)}")
-        for table, columns in ((_STATE, ["TASK", "STATE"]), (REJECTS.table, REJECTS.names)):
-            if table not in self._comments:
-                execute(f"CREATE TABLE {self._sql(table)} ({', '.join(f'{name} VARCHAR' for name in columns)})")
-                execute(f"COMMENT ON TABLE {self._sql(table)} IS {literal(_SHARED)}")
-        dropped = [table for table in self.own_tables if table not in tables]
-        for table in dropped:
-            execute(f"DROP TABLE {self._sql(table)}")
-        others = [name for name in self._comments if name not in dropped]
-        execute(f"DELETE FROM {self._sql(REJECTS.table)} WHERE NOT list_contains(?, upper(TABLE_NAME))", [others])
+    def create_database(self, database: str | None) -> None:
+        """The first write does."""
 
-    def apply(self, change: TableChange) -> None:
-        name, execute = change.layout.table, self._connection.execute
-        table = DuckDbTable(self._connection, self._sql(name), self._destination.schema_place)
-        if change.mode is WriteMode.OVERWRITE or self.state is None:
-            table.create(change)
-        else:
-            table.merge(change, self.state.layouts[name])
-        execute(f"COMMENT ON TABLE {table.sql} IS {literal(self._mark)}")
-        execute(f"DELETE FROM {self._sql(REJECTS.table)} WHERE upper(TABLE_NAME) = upper(?)", [name])
-        table.stream(f"INSERT INTO {self._sql(REJECTS.table)} FROM arriving", REJECTS.schema, change.rejects)
+    def drop_database(self, database: str) -> None:
+        self._file(database).remove()
 
-    def record(self, state: RunState) -> None:
-        task = self._destination.task_id
-        self._connection.execute(f"DELETE FROM {self._sql(_STATE)} WHERE TASK = ?", [task])
-        self._connection.execute(f"INSERT INTO {self._sql(_STATE)} VALUES (?, ?)", [task, state.dump().decode()])
+    def point_to(self, alias: str, database: str | None) -> None:
+        link = self._file(alias).path
+        if link.is_symlink():
+            link.unlink()
+        if database and link.exists():
+            raise NexusError(f"{link} exists, and this Task did not make it.", "Move it away.", place=self.place)
+        if database:
+            link.symlink_to(Path(self.address(database)).name)
 
-    def _from(self, table: str, part: Part) -> str:
-        clause = f"FROM {self._sql(table)} AS own"
-        for join, name, rows in (("SEMI", "among", part.among), ("ANTI", "not_among", part.not_among)):
-            if rows is not None:
-                self._connection.register(name, rows)
-                clause += f" {join} JOIN {name} ON {same_in('own', name, rows.schema.names)}"
-        equal = (
-            f"{identifier('own', name)} {'IS NULL' if value is None else f'= {literal(value)}'}"
-            for name, value in part.equal.items()
-        )
-        return f"{clause} WHERE {' AND '.join(equal) or 'true'}"
-
-    def _batches(self, query: str) -> pa.RecordBatchReader:
-        rows = self._connection.sql(query)
-        limit_memory(self._connection, len(rows.columns))
-        return rows.to_arrow_reader(_ROWS_PER_BATCH)
-
-    def _stored_state(self) -> RunState | None:
-        query = f"SELECT STATE FROM {self._sql(_STATE)} WHERE TASK = ?"
-        rows = self._connection.execute(query, [self._destination.task_id]).fetchall()
-        place = f"{self._destination.schema}.{_STATE}"
-        return RunState.parse(rows[0][0], place).with_only(self.own_tables) if rows else None
-
-    def _sql(self, table: str) -> str:
-        return identifier(CATALOG, self._destination.schema, table)
+    def _file(self, database: str | None) -> DuckDbFile:
+        return replace(self.file, path=self.file.path.with_name(f"{database}.duckdb")) if database else self.file

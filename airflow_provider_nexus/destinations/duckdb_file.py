@@ -62,6 +62,13 @@ class DuckDbFile:
                     self._rewrite(connection, options)
             self._beside(".scrub").unlink(missing_ok=True)
 
+    def remove(self) -> None:
+        with self._explaining():
+            with self._turn():
+                for ending in ("", ".wal", ".scrub"):
+                    self._beside(ending).unlink(missing_ok=True)
+            self._beside(".lock").unlink(missing_ok=True)
+
     def scrub_after_writing(self) -> None:
         """Replaced values stay readable in a file's free blocks. The note outlives a killed process."""
         self._beside(".scrub").touch()

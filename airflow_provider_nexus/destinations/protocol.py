@@ -13,6 +13,18 @@ from airflow_provider_nexus.tables.state import RunState
 
 
 @dataclass(frozen=True)
+class Target:
+    """Where in a destination a Task's tables lie."""
+
+    task_id: str
+    schema: str
+    place: str
+    """Where the schema is named."""
+    database: str | None = None
+    creates_database: bool = False
+
+
+@dataclass(frozen=True)
 class Part:
     """Some of a table's rows. A NULL matches a NULL."""
 

@@ -14,6 +14,7 @@ from airflow.sdk.definitions.param import ParamsDict
 from airflow_provider_nexus.factory.notices import FailureMail, FailureNotice, Notifier
 from airflow_provider_nexus.factory.trigger_form import trigger_form
 from airflow_provider_nexus.operators.broken import NexusBrokenOperator
+from airflow_provider_nexus.operators.expiry import NexusExpireOperator
 from airflow_provider_nexus.operators.stages import (
     NexusExportOperator,
     NexusExtractOperator,
@@ -31,6 +32,8 @@ from airflow_provider_nexus.workspace.resolved import ResolvedTask, dag_id
 from airflow_provider_nexus.workspace.settings import pool_name
 
 BROKEN_TAG = "nexus-broken"
+RETENTION = "nexus.retention"
+"""No Task can have this name."""
 
 _RETRY_DELAY = timedelta(minutes=2)
 _LONGEST_DESCRIPTION = 500
@@ -43,22 +46,27 @@ def build_dags(path: str | PathLike[str], *, notifiers: Sequence[Notifier] = ())
     """
     workspace = Workspace(Path(path))
     only = get_parsing_context().dag_id
-    dags = {}
+    dags, expiring = {}, []
     for name in workspace.task_files:
         id_ = dag_id(workspace.name, re.sub(r"[^A-Za-z0-9_-]", "_", name)[:100])
         if only not in (None, id_):
             continue
         try:
-            dags[id_] = _task_dag(workspace, workspace.task(name), notifiers)
+            task = workspace.task(name)
+            dags[id_] = _task_dag(workspace, task, notifiers)
+            expiring += [task] if task.strategy.days else []
         except NexusError as error:
             dags[id_] = dags.get(id_) or _broken_dag(id_, error)
+    if expiring or only == dag_id(workspace.name, RETENTION):
+        addresses = sorted({address for task in expiring for address in task.task.notify})
+        dags[dag_id(workspace.name, RETENTION)] = _retention_dag(workspace, [*_mail(addresses), *notifiers])
     return dags
 
 
 def _task_dag(workspace: Workspace, task: ResolvedTask, notifiers: Sequence[Notifier]) -> DAG:
     settings, schedule = task.task, task.task.active_schedule
     is_real_time = schedule is not None and schedule.realtime is not None
-    notifiers = [*([FailureMail(settings.notify)] if settings.notify else []), *notifiers]
+    notifiers = [*_mail(settings.notify), *notifiers]
     dag = DAG(
         task.id,
         description=settings.description[:_LONGEST_DESCRIPTION] or None,
@@ -107,6 +115,25 @@ def _task_dag(workspace: Workspace, task: ResolvedTask, notifiers: Sequence[Noti
     # Last, or Airflow would copy the form into each task, and validate each copy on every parse.
     dag.params = ParamsDict(trigger_form(task))
     return dag
+
+
+def _retention_dag(workspace: Workspace, notifiers: Sequence[Notifier]) -> DAG:
+    dag = DAG(
+        dag_id(workspace.name, RETENTION),
+        description="Deletes the schemas and databases that their Task's strategy no longer keeps.",
+        schedule="@daily",
+        catchup=False,
+        max_active_runs=1,
+        is_paused_upon_creation=False,
+        on_failure_callback=FailureNotice(notifiers, only_first_in_a_row=False) if notifiers else None,
+        tags={"nexus"},
+    )
+    NexusExpireOperator(task_id="expire", workspace=workspace.root, retries=2, retry_delay=timedelta(hours=1), dag=dag)
+    return dag
+
+
+def _mail(addresses: Sequence[str]) -> list[Notifier]:
+    return [FailureMail(addresses)] if addresses else []
 
 
 def _broken_dag(id_: str, error: NexusError) -> DAG:

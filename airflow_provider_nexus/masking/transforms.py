@@ -1,7 +1,8 @@
 """What becomes of a personal value."""
 
 import hmac
-from collections.abc import Iterable
+from collections.abc import Collection, Iterable
+from dataclasses import replace
 from typing import Protocol
 
 import pyarrow as pa
@@ -17,6 +18,7 @@ HINT = "?"
 """Ends the name of a column that says how to mask each value of another: by one of these, or by spans."""
 CLEAR, WHOLE, NULL = "", "whole", "null"
 
+_MOST_SPANS = 4
 _MOST_REMEMBERED = 600_000
 
 
@@ -30,6 +32,17 @@ def text_transform(mode: Masking, keys: MaskingKeys) -> TextTransform:
 
 def spans_hint(spans: Iterable[tuple[int, int]]) -> str:
     return " ".join(f"{start}:{end}" for start, end in spans)
+
+
+def masked_layout(layout: Layout, masked: Collection[str]) -> Layout:
+    """With room for pseudonyms. In a change document's TABKEY, one stands for each personal key field."""
+
+    def widened(field: Field) -> Field:
+        spans = _MOST_SPANS * PSEUDONYM_LENGTH if field.name == "TABKEY" else 0
+        has_limit = field.name in masked and field.kind is Kind.TEXT and field.length
+        return replace(field, length=max(field.length + spans, PSEUDONYM_LENGTH)) if has_limit else field
+
+    return replace(layout, fields=tuple(map(widened, layout.fields)))
 
 
 def masked_columns(layout: Layout, transform: TextTransform, clear: pa.Table) -> pa.Table:

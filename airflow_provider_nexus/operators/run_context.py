@@ -13,14 +13,14 @@ _ON_ITS_WAY = ["scheduled", "queued", "running", "up_for_retry"]
 _TIME_TO_STOP = timedelta(seconds=10)
 
 
-def is_under_way(context: Context, run_id: str) -> bool | None:
-    """Whether another run of this DAG has a task on its way, however long that waits for a pool or a retry."""
+def is_under_way(context: Context, dag_id: str, run_id: str) -> bool | None:
+    """Whether a run has a task on its way, however long that waits for a pool or a retry."""
     instance = context.get("ti")
-    if instance is None or not instance.get_dr_count(instance.dag_id, run_ids=[run_id]):
+    if instance is None or not instance.get_dr_count(dag_id, run_ids=[run_id]):
         return None
-    if not instance.get_dr_count(instance.dag_id, run_ids=[run_id], states=["running"]):
+    if not instance.get_dr_count(dag_id, run_ids=[run_id], states=["running"]):
         return False
-    return True if instance.get_ti_count(instance.dag_id, run_ids=[run_id], states=_ON_ITS_WAY) else None
+    return True if instance.get_ti_count(dag_id, run_ids=[run_id], states=_ON_ITS_WAY) else None
 
 
 @contextmanager

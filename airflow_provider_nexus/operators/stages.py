@@ -4,6 +4,7 @@ The stages are imported when they run, so that parsing a DAG loads no data libra
 """
 
 import logging
+import time
 from collections.abc import Mapping, Sequence
 from datetime import UTC, datetime, timedelta
 from functools import partial
@@ -55,7 +56,7 @@ class NexusStageOperator(BaseOperator):
         self._context = context
         try:
             self._run = run_of(Workspace(self.workspace), self.nexus_task, context["run_id"], progress)
-            self._run.is_under_way = partial(is_under_way, context)
+            self._run.is_under_way = partial(is_under_way, context, self.dag_id)
             with stopped_before_time_out(context, self._run.stop):
                 return self.run_stage(self._run).model_dump(mode="json", exclude_defaults=True)
         except NexusError as error:
@@ -92,7 +93,7 @@ class NexusPlanOperator(NexusStageOperator):
         from airflow_provider_nexus.pipeline.run import TurnTaken
 
         task = Workspace(self.workspace).task(self.nexus_task)
-        run.patience = _WAIT_ON_WORKER.total_seconds()
+        run.waits_until = time.monotonic() + _WAIT_ON_WORKER.total_seconds()
         try:
             report = plan(run, task, self._options(task))
         except TurnTaken:

@@ -29,7 +29,7 @@ def check_connected(run: Run, task: ResolvedTask, logons: LogonGuard) -> list[Ne
     with collecting(errors):
         keys = run.services.masking_keys(task)
     with collecting(errors):
-        inspect_targets(run, task)
+        inspect_targets(run, task.for_run(run.clock()))
     for system in task.systems:
         with collecting(errors), previewed(run, task, system, keys, logons) as view:
             # Rights are given by client, and a run proves them only in its first.

@@ -3,13 +3,15 @@
 from collections.abc import Mapping
 
 from airflow_provider_nexus.destinations.protocol import require_unmoved
+from airflow_provider_nexus.masking.transforms import masked_layout
 from airflow_provider_nexus.pipeline.backfilled import note_as_read
 from airflow_provider_nexus.pipeline.fingerprints import table_form
 from airflow_provider_nexus.pipeline.plan import planned_settings
 from airflow_provider_nexus.pipeline.report import StageReport, summed
-from airflow_provider_nexus.pipeline.run import Run
+from airflow_provider_nexus.pipeline.retention import delete_expired, runs_of
+from airflow_provider_nexus.pipeline.run import Run, target_of
 from airflow_provider_nexus.pipeline.staging import StagedSystem, SystemStaging, staged_systems
-from airflow_provider_nexus.pipeline.table_changes import table_changes
+from airflow_provider_nexus.pipeline.table_changes import table_changes, with_null_keys
 from airflow_provider_nexus.tables.errors import NexusError
 from airflow_provider_nexus.tables.evolution import united
 from airflow_provider_nexus.tables.layout import Layout
@@ -19,7 +21,14 @@ from airflow_provider_nexus.tables.state import RunState, SystemState
 def load(run: Run) -> StageReport:
     with run.stage("load") as report:
         staged, failed = staged_systems(run)
+        task = run.plan.task
+        runs, report.destination = (
+            runs_of(run, task),
+            f"schema {task.run_schema} of {task.address_of(task.run_database)}",
+        )
         if staged:
+            if runs:
+                runs.begin(target_of(task), run.plan.started)
             _commit(run, staged, failed)
             loaded = {system: extract.reports for system, extract in staged.items()}
             run.save_plan(run.plan.model_copy(update={"loaded": run.plan.loaded | loaded}))
@@ -27,11 +36,21 @@ def load(run: Run) -> StageReport:
             SystemStaging(run, system).clear()
         report.tables = summed(run.plan.loaded.values())
         if failed:
+            old = (
+                "this run does not become the newest" if task.strategy.starts_afresh else "the old rows from there stay"
+            )
             raise NexusError(
-                f"{_named(failed)} could not be read, and the old rows from there stay. The other systems are loaded, "
+                f"{_named(failed)} could not be read, and {old}. The other systems are loaded, "
                 "but nothing is exported.",
                 "\n".join(filter(None, (run.error_of(f"extract_{system}") for system in failed))),
             )
+        if runs and (state := run.destination(task).inspect([])):
+            runs.finish(target_of(task), state)
+            try:
+                delete_expired(run, task)
+            except NexusError as error:
+                # This run's data is sound. The daily DAG tries again, and fails where this does.
+                run.progress.note(f"Old data could not be deleted: {error}")
         note_as_read(run, planned_settings(run)[1])
         run.staged.clear()
     return report
@@ -53,6 +72,7 @@ def _commit(run: Run, staged: Mapping[str, StagedSystem], failed: list[str]) -> 
     for system in failed:
         _require_same_form(run, system, systems.get(system))
     state = RunState(run_id=run.id, masking=run.plan.masking, systems=systems, layouts=_layouts(systems))
+    state.layouts = with_null_keys(run, new, state, before)
     destination.commit(table_changes(run, new, state, before), state, before)
 
 
@@ -77,7 +97,7 @@ def _layouts(systems: Mapping[str, SystemState]) -> dict[str, Layout]:
     for system, state in systems.items():
         for table in state.tables.values():
             if table.is_stored:
-                by_table.setdefault(table.layout.table, {})[system] = table.layout
+                by_table.setdefault(table.layout.table, {})[system] = masked_layout(table.layout, table.masked)
     return {name: united(layouts) for name, layouts in by_table.items()}
 
 

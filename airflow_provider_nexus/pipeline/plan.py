@@ -1,5 +1,7 @@
 """The `plan` stage: find what would stop the run before SAP is read, and freeze its settings."""
 
+from datetime import datetime, timedelta
+
 from pydantic import TypeAdapter
 
 from airflow_provider_nexus.exports.publication import Publication
@@ -7,6 +9,7 @@ from airflow_provider_nexus.pipeline.backfilled import still_to_read
 from airflow_provider_nexus.pipeline.fingerprints import masking_fingerprint
 from airflow_provider_nexus.pipeline.kept_rows import require_confirmed
 from airflow_provider_nexus.pipeline.report import StageReport
+from airflow_provider_nexus.pipeline.retention import runs_of
 from airflow_provider_nexus.pipeline.run import Plan, Run
 from airflow_provider_nexus.pipeline.staging import packed, unpacked
 from airflow_provider_nexus.tables.errors import NexusError, located_at
@@ -25,8 +28,9 @@ def plan(run: Run, task: ResolvedTask, options: RunOptions | None = None) -> Sta
         for name, system in task.systems.items():
             with located_at(task.places[f"systems.{name}"]):
                 run.services.sap_connection(system.conn_id)
-        state = inspect_targets(run, task)
+        task, state = _with_names_for_this_run(run, task, report.started)
         _require_fitting_state(task, options, state)
+        _require_no_loss_to_views(run, task, options)
         if (left := still_to_read(run, options, keys) if state else options) is None:
             report.skipped = f"Another run of this backfill has read {options.window or 'everything'} already."
             return report
@@ -46,8 +50,9 @@ def plan(run: Run, task: ResolvedTask, options: RunOptions | None = None) -> Sta
 
 def require_lasting_paths(run: Run, task: ResolvedTask) -> None:
     with located_at(task.places["data_dir folder"]):
-        for path in (task.store.path, task.destination.path, *([task.exports.path] if task.task.exports else [])):
-            run.services.require_lasting(path)
+        for path in (task.store.path, task.destination.local_path, task.exports.path if task.task.exports else None):
+            if path:
+                run.services.require_lasting(path)
 
 
 def inspect_targets(run: Run, task: ResolvedTask) -> RunState | None:
@@ -59,14 +64,35 @@ def inspect_targets(run: Run, task: ResolvedTask) -> RunState | None:
         if not export.folder_per_run:
             names = (f"{folder}/{stem}.csv".lstrip("/") for stem in task.export_stems(export).values())
             Publication(exports, task.id, task.places["exports"]).require_free(names)
-    return run.destination(task).inspect([request.landed_name for request in task.landed_tables])
+    tables = [request.landed_name for request in task.landed_tables]
+    if task.strategy.starts_afresh and (runs := runs_of(run, task)):
+        runs.home.inspect(tables)
+    return run.destination(task).inspect(tables)
 
 
 def planned_settings(run: Run) -> tuple[ResolvedTask, RunOptions]:
     return unpacked(run.plan.settings, _SETTINGS, run.keys)
 
 
+def _with_names_for_this_run(run: Run, task: ResolvedTask, started: datetime) -> tuple[ResolvedTask, RunState | None]:
+    while (state := inspect_targets(run, task.for_run(started))) and task.strategy.starts_afresh:
+        started += timedelta(seconds=1)
+    return task.for_run(started), state
+
+
+def _require_no_loss_to_views(run: Run, task: ResolvedTask, options: RunOptions) -> None:
+    runs = runs_of(run, task) if task.strategy.starts_afresh else None
+    state = runs.home.inspect([]) if runs else None
+    for table in (table for system in state.systems.values() for table in system.tables.values()) if state else ():
+        require_confirmed(options, table, f'the strategy "{task.task.strategy}" puts a view in its place')
+
+
 def _require_fitting_state(task: ResolvedTask, options: RunOptions, state: RunState | None) -> None:
+    if options.narrows and task.strategy.starts_afresh:
+        raise NexusError(
+            f'With the strategy "{task.task.strategy}" each run is a whole copy, which no option can narrow.',
+            "Run it without parameters or tables, or write another Task.",
+        )
     loaded = state.systems if state else {}
     for system in task.systems:
         if (options.narrows or options.variant == "delta") and not (system in loaded and loaded[system].tables):

@@ -43,6 +43,7 @@ class StageReport(Record):
     variant: str = ""
     parameters: dict[str, str] = {}
     tables: dict[str, TableReport] = {}
+    destination: str = ""
     files: list[str] = []
     skipped: str = ""
     """Why the run has nothing to do."""

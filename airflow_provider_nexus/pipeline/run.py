@@ -10,11 +10,9 @@ from dataclasses import dataclass, field
 from datetime import UTC, datetime
 from functools import cached_property
 from math import inf
-from pathlib import Path
 
-from airflow_provider_nexus.destinations.duckdb import DuckDbDestination
-from airflow_provider_nexus.destinations.duckdb_file import DuckDbFile
-from airflow_provider_nexus.destinations.protocol import Destination
+from airflow_provider_nexus.destinations.opening import Connections, destination_of
+from airflow_provider_nexus.destinations.protocol import Destination, Target
 from airflow_provider_nexus.masking.keys import SECRET_VARIABLE, MaskingKeys
 from airflow_provider_nexus.pipeline.fingerprints import fingerprint, masking_fingerprint
 from airflow_provider_nexus.pipeline.lease import Lease
@@ -38,6 +36,7 @@ class Services:
     """From a location, and the place that names it."""
     require_lasting: Callable[[str], None]
     """Raises for a path that Airflow will delete."""
+    destinations: Connections
 
     def masking_keys(self, task: ResolvedTask) -> MaskingKeys | None:
         if task.task.masking == "none":
@@ -51,6 +50,18 @@ class Services:
                 place=task.places["masking"],
             )
         return MaskingKeys(secret)
+
+
+def target_of(task: ResolvedTask) -> Target:
+    """Where this run's tables land."""
+    creates = task.strategy.database != "existing" or task.destination.type == "duckdb"
+    return Target(task.id, task.run_schema, task.places["schema"], task.run_database, creates)
+
+
+def home_of(task: ResolvedTask) -> Target:
+    """Where the Task's fixed names lie."""
+    creates = task.strategy.database == "create" or task.destination.type == "duckdb"
+    return Target(task.id, task.schema_name, task.places["schema"], task.database, creates)
 
 
 class TurnTaken(TransientError):
@@ -80,8 +91,8 @@ class Run:
     in_one_process: bool = False
     is_under_way: Callable[[str], bool | None] = lambda run_id: None
     """What the scheduler knows of another run of the Task."""
-    patience: float = inf
-    """How many seconds `plan` waits for its turn before it raises `TurnTaken`."""
+    waits_until: float = inf
+    """By the monotonic clock. After that, a wait for the turn raises `TurnTaken`."""
     clock: Callable[[], datetime] = lambda: datetime.now(UTC)
     stopped: threading.Event = field(default_factory=threading.Event)
     reading_back: threading.Lock = field(default_factory=threading.Lock)
@@ -144,9 +155,7 @@ class Run:
         return keys
 
     def destination(self, task: ResolvedTask) -> Destination:
-        settings = task.destination
-        file = DuckDbFile(Path(settings.path), settings.wait_seconds, task.places["destination"], self.waiting)
-        return DuckDbDestination(file, task.schema_name, task.id, task.places["schema"])
+        return destination_of(task, target_of(task), self.services.destinations, self.waiting)
 
     def stop(self) -> None:
         """Safe from another thread, and from a signal handler."""
@@ -175,22 +184,23 @@ class Run:
             self._noted = reason
             self.progress.note(reason)
 
+    def wait_for_turn(self, other: str) -> None:
+        self.waiting(f"Waiting for run {other} of this Task to end.")
+        if time.monotonic() > self.waits_until:
+            raise TurnTaken(f"Run {other} of this Task is under way.", "Try again when it has ended.")
+
+    def _wait_unless_replaced(self, other: str) -> None:
+        """A stage of a replaced run must not wait: it may hold the slots that the other run needs."""
+        self._stored_plan()
+        self.wait_for_turn(other)
+
     @contextmanager
     def stage(self, name: str) -> Iterator[StageReport]:
         """Hold the Task's turn, and leave a report whatever the outcome."""
         report = StageReport(stage=name, run_id=self.id, started=self.clock())
-        lease, deadline = self.turn, time.monotonic() + self.patience
-
-        def wait_for(other: str) -> None:
-            self.waiting(f"Waiting for run {other} of this Task to end.")
-            if name != "plan":
-                # A stage of a replaced run must not wait: it may hold the slots that the other run needs.
-                self._stored_plan()
-            elif time.monotonic() > deadline:
-                raise TurnTaken(f"Run {other} of this Task is under way.", "Try again when it has ended.")
-
+        lease = self.turn
         try:
-            with lease.held(wait_for):
+            with lease.held(self.wait_for_turn if name == "plan" else self._wait_unless_replaced):
                 report.started = self.clock()
                 began, cpu_before = time.monotonic(), time.process_time()
                 try:

@@ -110,14 +110,14 @@ class Staging:
             raise NexusError("This run's data is not masked yet.", "Run its `mask` stage first.")
         columns: dict[str, pa.ChunkedArray] = {}
         for ending in endings:
-            rows = self._read(part + ending)
+            rows = self._read(part + ending, names=names)
             columns |= dict(zip(rows.column_names, rows.columns, strict=True))
         return pa.table({name: columns[name] for name in names})
 
-    def _read(self, name: str, keys: MaskingKeys | None = None) -> pa.Table:
+    def _read(self, name: str, keys: MaskingKeys | None = None, names: Sequence[str] | None = None) -> pa.Table:
         try:
             content = self.folder.read(name) or b""
-            return _decoded(keys.unseal(content) if keys else content)
+            return _decoded(keys.unseal(content) if keys else content, names)
         except (pa.ArrowException, OSError):
             place = self.folder.path_of(name)
             raise NexusError("This staged file is missing or damaged.", "Start a new run.", place=place) from None
@@ -197,5 +197,6 @@ def _encoded(rows: pa.Table) -> memoryview:
     return memoryview(sink.getvalue()).cast("B")
 
 
-def _decoded(content: bytes) -> pa.Table:
-    return pq.ParquetFile(pa.BufferReader(content), page_checksum_verification=True).read(use_threads=False)
+def _decoded(content: bytes, names: Sequence[str] | None = None) -> pa.Table:
+    """Those of the named columns that it has."""
+    return pq.ParquetFile(pa.BufferReader(content), page_checksum_verification=True).read(names, use_threads=False)

@@ -1,7 +1,7 @@
 """The staged extracts of all systems, as one change for each table."""
 
 from collections.abc import Callable, Iterator, Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import partial
 
 import pyarrow as pa
@@ -12,7 +12,7 @@ from airflow_provider_nexus.pipeline.staging import StagedSystem, StagedTable, S
 from airflow_provider_nexus.sap.decoding import REJECTED_FIELD, REJECTED_VALUE
 from airflow_provider_nexus.tables.change import DELETED_COLUMN, ID_COLUMN, SYSTEM_COLUMN, TableChange, WriteMode
 from airflow_provider_nexus.tables.evolution import conformed
-from airflow_provider_nexus.tables.layout import Layout
+from airflow_provider_nexus.tables.layout import Kind, Layout
 from airflow_provider_nexus.tables.state import RunState, TableState
 
 
@@ -53,12 +53,7 @@ class _Share:
 def table_changes(
     run: Run, new: Mapping[str, StagedSystem], state: RunState, before: RunState | None
 ) -> list[TableChange]:
-    shares: dict[str, list[_Share]] = {name: [] for name in state.layouts}
-    for system, extract in new.items():
-        for name, staged in extract.tables.items():
-            table = extract.state.tables[name]
-            shares[table.layout.table].append(_Share(system, SystemStaging(run, system).of_table(name), staged, table))
-    changes = []
+    shares, changes = _shares(run, new, state), []
     for name, layout in state.layouts.items():
         had, has = _holders(before, name), _holders(state, name)
         replaced = (had - has) | {share.system for share in shares[name] if share.staged.mode is WriteMode.OVERWRITE}
@@ -66,6 +61,34 @@ def table_changes(
         if replaced or is_touched or before is None or layout != before.layouts.get(name):
             changes.append(_change(run, layout, shares[name], None if had <= replaced else replaced))
     return changes
+
+
+def with_null_keys(
+    run: Run, new: Mapping[str, StagedSystem], state: RunState, before: RunState | None
+) -> dict[str, Layout]:
+    """A database must know before the first row whether a key can be a primary one."""
+    layouts = {}
+    for name, shares in _shares(run, new, state).items():
+        layout = state.layouts[name]
+        held = [t.layout for one in state.systems.values() for t in one.tables.values() if t.layout.table == name]
+        nulls = {field for field in layout.key if any(field not in own.names for own in held)}
+        replaced = {share.system for share in shares if share.staged.mode is WriteMode.OVERWRITE}
+        if before and name in before.layouts and not _holders(before, name) <= replaced:
+            nulls |= {*before.layouts[name].null_keys, *(set(layout.key) - set(before.layouts[name].names))}
+        doubtful = [key for key in layout.key if key not in nulls and layout.field(key).kind in (Kind.DATE, Kind.TIME)]
+        for page in (page for share in shares if doubtful for page in share.rows(doubtful)):
+            nulls.update(field for field in doubtful if page[field].null_count)
+        layouts[name] = replace(layout, null_keys=tuple(field for field in layout.key if field in nulls))
+    return layouts
+
+
+def _shares(run: Run, new: Mapping[str, StagedSystem], state: RunState) -> dict[str, list[_Share]]:
+    shares: dict[str, list[_Share]] = {name: [] for name in state.layouts}
+    for system, extract in new.items():
+        for name, staged in extract.tables.items():
+            table = extract.state.tables[name]
+            shares[table.layout.table].append(_Share(system, SystemStaging(run, system).of_table(name), staged, table))
+    return shares
 
 
 def _holders(state: RunState | None, table: str) -> set[str]:
@@ -84,11 +107,12 @@ def _change(run: Run, layout: Layout, shares: list[_Share], replaced: set[str] |
     def new_rejects() -> Iterator[pa.RecordBatch]:
         return (batch for share in shares for page in share.rejects() for batch in page.to_batches())
 
+    keys = layout.only(layout.key).schema
     rows = partial(batches, layout.schema, lambda share: share.rows(layout.names))
+    row_keys = partial(batches, keys, lambda share: share.rows(list(layout.key)))
     if replaced is None:
-        return TableChange(layout, WriteMode.OVERWRITE, rows, new_rejects)
+        return TableChange(layout, WriteMode.OVERWRITE, rows, new_rejects, keys=row_keys)
     appends = any(share.staged.mode is WriteMode.APPEND for share in shares)
-    keys = pa.schema(layout.schema.field(name) for name in layout.key)
     outdated = (
         page
         for share in ([] if appends else shares)
@@ -101,6 +125,7 @@ def _change(run: Run, layout: Layout, shares: list[_Share], replaced: set[str] |
         WriteMode.APPEND if appends else WriteMode.MERGE,
         rows,
         lambda: kept.followed_by(new_rejects(), are_repeats=appends and bool(layout.key)),
+        keys=row_keys,
         replaced_systems=tuple(sorted(replaced)),
         deleted=partial(batches, keys, lambda share: share.keys(share.staged.deleted))
         if any(share.staged.deleted for share in shares)

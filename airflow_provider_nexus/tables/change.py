@@ -7,6 +7,7 @@ from enum import StrEnum
 
 import pyarrow as pa
 
+from airflow_provider_nexus.tables.errors import NexusError
 from airflow_provider_nexus.tables.layout import Field, Kind, Layout
 
 ID_COLUMN = "NEXUS_ID"
@@ -17,6 +18,7 @@ REJECTS = Layout(
     tuple(Field(name, Kind.TEXT) for name in ("TABLE_NAME", "ROW_KEY", "FIELD_NAME", "RAW_VALUE")),
     key=(),
 )
+STATE = Layout("NEXUS_STATE", (Field("TASK", Kind.TEXT, 256), Field("STATE", Kind.TEXT)), key=())
 
 Batches = Callable[[], Iterator[pa.RecordBatch]]
 
@@ -38,6 +40,8 @@ class TableChange:
     rows: Batches
     rejects: Batches
     """All that the table then has of values that their type cannot hold, in the layout `REJECTS`."""
+    keys: Batches | None = None
+    """Those of `rows`, where they are cheaper to read alone."""
     replaced_systems: tuple[str, ...] = ()
     """Their old rows go."""
     deleted: Batches | None = None
@@ -45,3 +49,12 @@ class TableChange:
     marked: Batches | None = None
     """Keys of the rows whose `DELETED_COLUMN` becomes `marked_at`."""
     marked_at: datetime | None = None
+
+
+def twin_keys(layout: Layout, place: str) -> NexusError:
+    return NexusError(
+        f"Several rows of {layout.table} would land with the same key ({', '.join(layout.key)}). "
+        "That happens where a key holds dates or times that are empty or invalid in different ways.",
+        "Nothing was loaded. Add `as_text: [...]` with those fields, or set `layout: nexus_id`.",
+        place=place,
+    )

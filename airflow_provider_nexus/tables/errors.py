@@ -23,6 +23,10 @@ class TransientError(NexusError):
     """A failure that may be gone on the next try."""
 
 
+class DuplicateKeyError(NexusError):
+    """A database has refused two rows with one key."""
+
+
 class SeveralErrors(NexusError):
     """Failures that were found together, so that one round of edits can mend them all."""
 

@@ -1,9 +1,12 @@
 """A table's fields and key, and the Arrow types that they land as."""
 
-from dataclasses import dataclass
+from collections.abc import Iterable
+from dataclasses import dataclass, replace
 from enum import StrEnum
 
 import pyarrow as pa
+
+from airflow_provider_nexus.tables.errors import NexusError
 
 
 class Kind(StrEnum):
@@ -60,6 +63,8 @@ class Layout:
     fields: tuple[Field, ...]
     key: tuple[str, ...]
     """Empty for a table whose rows may be equal in every field."""
+    null_keys: tuple[str, ...] = ()
+    """The key fields in which a loaded row may have a NULL: a date that is none, or a field that one system lacks."""
 
     @property
     def names(self) -> list[str]:
@@ -71,3 +76,18 @@ class Layout:
 
     def field(self, name: str) -> Field:
         return next(field for field in self.fields if field.name == name)
+
+    def only(self, names: Iterable[str]) -> "Layout":
+        by_name = {field.name: field for field in self.fields}
+        return replace(self, fields=tuple(by_name[name] for name in names))
+
+    def requires(self, field: Field) -> bool:
+        return field.name in self.key and field.name not in self.null_keys
+
+    def require_at_most(self, target: str, columns: int, key_columns: int) -> None:
+        if len(self.fields) > columns:
+            cause = f"{self.table} has {len(self.fields):,} columns, and {target} allows {columns:,}."
+            raise NexusError(cause, "List the `fields` that you need, or `exclude` some.")
+        if len(self.key) > key_columns:
+            cause = f"The key of {self.table} has {len(self.key)} columns, and {target} allows {key_columns}."
+            raise NexusError(cause, "Set `layout: nexus_id` in the Task.")

@@ -1,6 +1,6 @@
 """A Task's settings in words, for `nexus review` and for its DAG's documentation."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 
 from airflow_provider_nexus.workspace.filters import Filter, Years
 from airflow_provider_nexus.workspace.parameters import BUILT_IN
@@ -18,9 +18,9 @@ def described(resolved: ResolvedTask) -> str:
         ("Type", task.type),
         *(("System", _system(resolved, name)) for name in resolved.systems),
         ("Masking", task.masking),
-        ("Destination", f"{task.destination}: {resolved.destination.path}"),
-        ("Schema", resolved.schema_name),
+        ("Destination", f"{task.destination}: {resolved.destination.address}"),
         ("Strategy", task.strategy),
+        *_schemas(resolved),
         ("Missing rows", task.on_missing),
         ("Layout", task.layout + ("" if task.client_in_key else ", without the client in the key")),
         ("Trim", task.trim),
@@ -48,6 +48,32 @@ def _system(resolved: ResolvedTask, name: str) -> str:
     system, clients = resolved.systems[name], resolved.clients(name)
     slots = f"{resolved.task.systems[name].slots} of {system.max_slots} slots"
     return f"{name}: connection {system.conn_id}, {slots}" + (f", clients {', '.join(clients)}" if clients else "")
+
+
+def _schemas(resolved: ResolvedTask) -> Iterator[tuple[str, str]]:
+    strategy, destination = resolved.strategy, resolved.destination
+
+    def kept(days: int | None, since: str) -> str:
+        return f"; deleted {days} days after {since}" if days else ""
+
+    if strategy.database == "new_database":
+        yield "Database", f"{resolved.run_database}: new for each run{kept(strategy.keep_database_days, 'it')}"
+    elif resolved.database:
+        is_made = strategy.database == "create"
+        yield "Database", f"{resolved.database}: {'made by the first run, and kept' if is_made else 'must exist'}"
+    if strategy.starts_afresh:
+        how = f"new for each run{kept(strategy.keep_input_days, 'it')}"
+    else:
+        how = f"each run {'merges into' if strategy.mode == 'merge' else 'replaces'} the Task's tables"
+        how += kept(strategy.keep_input_days, "the last run")
+    yield "Schema", f"{resolved.run_schema}: {how}. Only this Task's own tables are ever replaced or deleted."
+    if strategy.starts_afresh:
+        newest = f"the views in schema {resolved.schema_name} of {resolved.address_of(resolved.database)}"
+        if strategy.database == "new_database" and destination.type == "duckdb":
+            newest = resolved.address_of(resolved.latest_database)
+        elif strategy.database == "new_database" and destination.type == "postgres":
+            newest = f"the database that {resolved.schema_name}.NEXUS_RUNS lists as latest"
+        yield "Newest run", f"{newest}. <run> is a run's start in UTC, as 20270201_060000."
 
 
 def _package(name: str, use: PackageUse) -> str:

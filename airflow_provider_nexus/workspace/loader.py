@@ -6,6 +6,7 @@ from pathlib import Path
 
 from airflow_provider_nexus.content import built_in_packages
 from airflow_provider_nexus.tables.errors import NexusError, collecting, did_you_mean, raise_all
+from airflow_provider_nexus.workspace.destination import BUILT_IN_STRATEGIES, Strategy
 from airflow_provider_nexus.workspace.document import Document, read_document
 from airflow_provider_nexus.workspace.merging import merged_tables
 from airflow_provider_nexus.workspace.package import TaskTable
@@ -78,25 +79,32 @@ class Workspace:
         with collecting(errors):
             place = document.place("destination")
             require_known("destination", task.destination, settings.destinations, SETTINGS_FILE, place)
+        strategies = {**BUILT_IN_STRATEGIES, **settings.strategies}
+        named = task.strategy.lower() if task.strategy.lower() in BUILT_IN_STRATEGIES else task.strategy
+        with collecting(errors):
+            require_known("strategy", named, strategies, SETTINGS_FILE, document.place("strategy"))
         for package in task.packages:
             with collecting(errors):
                 known = [*self.package_files, *built_in_packages()]
                 require_known("package", package, known, "packages/", document.place("packages", package))
-                check_variants(self.package(package), task, document)
+                check_variants(self.package(package), task, strategies.get(named), document)
         raise_all(errors)
         declared = declared_parameters([self.package(package) for package in task.packages], task)
 
         destination = settings.destinations[task.destination]
+        if destination.local_path:
+            destination = destination.model_copy(update={"path": self._absolute(destination.local_path)})
         resolved = ResolvedTask(
             workspace=settings.name,
             name=name,
             task=task,
             systems={system: settings.systems[system] for system in task.systems},
-            destination=destination.model_copy(update={"path": self._absolute(destination.path)}),
+            destination=destination,
+            strategy=strategies[named],
             store=self.store,
             exports=self._located(settings.exports),
             personal=settings.personal,
-            tables=self._tables_of(task),
+            tables=self._tables_of(task, strategies[named]),
             declared=declared,
             parameters=parameter_values(declared, task, document),
             places={
@@ -132,12 +140,12 @@ class Workspace:
                 self.package(name)
         return tasks, errors + check_across_tasks(tasks)
 
-    def _tables_of(self, task: Task) -> list[TaskTable]:
+    def _tables_of(self, task: Task, strategy: Strategy) -> list[TaskTable]:
         """Many Tasks differ only in their systems and parameters."""
-        alike = (*task.packages.items(), task.strategy, task.on_missing)
+        alike = (*task.packages.items(), strategy.mode, task.on_missing)
         if alike not in self._tables:
             entries = [entry for name, use in task.packages.items() for entry in self.package(name).entries(use)]
-            self._tables[alike] = merged_tables(entries, task)
+            self._tables[alike] = merged_tables(entries, task, strategy)
         return self._tables[alike]
 
     def _files_in(self, folder: str) -> dict[str, list[Path]]:

@@ -5,12 +5,13 @@ from itertools import combinations
 from typing import Any
 
 from airflow_provider_nexus.tables.errors import NexusError, collecting, raise_all
+from airflow_provider_nexus.workspace.destination import Strategy
 from airflow_provider_nexus.workspace.package import Mode, PackageTable, TaskTable
 from airflow_provider_nexus.workspace.package_file import Entry, parents_first
 from airflow_provider_nexus.workspace.task import Task
 
 
-def merged_tables(entries: Iterable[Entry], task: Task) -> list[TaskTable]:
+def merged_tables(entries: Iterable[Entry], task: Task, strategy: Strategy) -> list[TaskTable]:
     by_table: dict[str, list[Entry]] = {}
     for entry in entries:
         by_table.setdefault(entry.request.table, []).append(entry)
@@ -18,7 +19,7 @@ def merged_tables(entries: Iterable[Entry], task: Task) -> list[TaskTable]:
     tables = []
     for same in by_table.values():
         with collecting(errors):
-            tables.append(_merged(same, task))
+            tables.append(_merged(same, task, strategy))
     landed: dict[str, TaskTable] = {}
     for table in tables:
         if table.wanted.store and (first := landed.setdefault(table.landed_name.upper(), table)) is not table:
@@ -29,7 +30,7 @@ def merged_tables(entries: Iterable[Entry], task: Task) -> list[TaskTable]:
     return tables
 
 
-def _merged(entries: Sequence[Entry], task: Task) -> TaskTable:
+def _merged(entries: Sequence[Entry], task: Task, strategy: Strategy) -> TaskTable:
     for first, second in combinations(entries, 2):
         _require_no_clash(first, second)
     all_wanted = [entry.request.wanted for entry in entries]
@@ -46,7 +47,7 @@ def _merged(entries: Sequence[Entry], task: Task) -> TaskTable:
     excluded = _union(wanted.exclude for wanted in stored)
     branches = [entry.branch for entry in entries if entry.request.wanted.mode != "layout_only"]
     volatile = any(wanted.volatile for wanted in all_wanted)
-    mode: Mode = (chosen["mode"] or task.strategy) if branches else "layout_only"
+    mode: Mode = (chosen["mode"] or strategy.mode) if branches else "layout_only"
     return TaskTable(
         table=entries[0].request.table,
         wanted=PackageTable().model_copy(

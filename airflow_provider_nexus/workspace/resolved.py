@@ -1,9 +1,13 @@
 """A Task with everything that it refers to filled in: all that a run needs to know of the workspace."""
 
+from datetime import UTC, datetime
+from pathlib import Path
+
+from airflow_provider_nexus.workspace.destination import DestinationSettings, Strategy
 from airflow_provider_nexus.workspace.filters import Filter
 from airflow_provider_nexus.workspace.package import TaskTable
 from airflow_provider_nexus.workspace.parameters import Parameter
-from airflow_provider_nexus.workspace.settings import DuckDbSettings, Location, PersonalFields, System
+from airflow_provider_nexus.workspace.settings import Location, PersonalFields, System
 from airflow_provider_nexus.workspace.task import CsvExport, Task
 from airflow_provider_nexus.workspace.values import Model
 
@@ -13,7 +17,8 @@ class ResolvedTask(Model):
     name: str
     task: Task
     systems: dict[str, System]
-    destination: DuckDbSettings
+    destination: DestinationSettings
+    strategy: Strategy
     store: Location
     exports: Location
     personal: PersonalFields
@@ -23,6 +28,8 @@ class ResolvedTask(Model):
     """The values, by system and name."""
     places: dict[str, str]
     """File and line of the settings that a run may find fault with."""
+    run_stamp: str = "<run>"
+    """Ends the names of a run's own schema and database."""
 
     @property
     def id(self) -> str:
@@ -30,7 +37,38 @@ class ResolvedTask(Model):
 
     @property
     def schema_name(self) -> str:
+        """The one that lasts from run to run."""
         return self.task.schema_name or self.name
+
+    @property
+    def run_schema(self) -> str:
+        return f"{self.schema_name}_{self.run_stamp}" if self.strategy.input == "new_schema" else self.schema_name
+
+    @property
+    def database(self) -> str | None:
+        """The one that lasts from run to run. None for the connection's own, or the destination's file."""
+        is_made = self.strategy.database == "create" and self.destination.type != "duckdb"
+        return self.destination.database or (self._database_stem if is_made else None)
+
+    @property
+    def run_database(self) -> str | None:
+        return f"{self._database_stem}_{self.run_stamp}" if self.strategy.database == "new_database" else self.database
+
+    @property
+    def latest_database(self) -> str:
+        return f"{self._database_stem}_latest"
+
+    @property
+    def _database_stem(self) -> str:
+        return f"{self.workspace}_{self.name}"
+
+    def for_run(self, started: datetime) -> "ResolvedTask":
+        return self.model_copy(update={"run_stamp": f"{started.astimezone(UTC):%Y%m%d_%H%M%S}"})
+
+    def address_of(self, database: str | None) -> str:
+        if database and self.destination.type == "duckdb":
+            return str(Path(self.destination.address).with_name(f"{database}.duckdb"))
+        return self.destination.address + (f", database {database}" if database else "")
 
     @property
     def landed_tables(self) -> list[TaskTable]:

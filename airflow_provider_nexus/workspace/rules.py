@@ -4,6 +4,8 @@ from collections.abc import Iterator, Mapping
 from typing import get_args
 
 from airflow_provider_nexus.tables.errors import NexusError, did_you_mean, raise_all
+from airflow_provider_nexus.workspace.destination import Strategy
+from airflow_provider_nexus.workspace.destination_rules import destination_faults
 from airflow_provider_nexus.workspace.document import Document
 from airflow_provider_nexus.workspace.filters import FEWER_VALUES, MAX_FILTER_VALUES, TOO_MANY_VALUES, Filter
 from airflow_provider_nexus.workspace.package import TaskTable
@@ -13,12 +15,20 @@ from airflow_provider_nexus.workspace.settings import ALL_CLIENTS, Masking
 from airflow_provider_nexus.workspace.task import Task
 from airflow_provider_nexus.workspace.variants import FULL
 
+REJECTS_TABLE = "NEXUS_REJECTS"
+
 
 def check_task(resolved: ResolvedTask, document: Document) -> None:
-    raise_all([fault for find in (_system_faults, _table_faults, _export_faults) for fault in find(resolved, document)])
+    raise_all(
+        [
+            fault
+            for find in (_system_faults, _table_faults, destination_faults, _export_faults)
+            for fault in find(resolved, document)
+        ]
+    )
 
 
-def check_variants(file: PackageFile, task: Task, document: Document) -> None:
+def check_variants(file: PackageFile, task: Task, strategy: Strategy | None, document: Document) -> None:
     use, variants = task.packages[file.name], file.package.variants
     for key, name in (("initial", use.initial), ("delta", use.delta)):
         if name not in (None, FULL, *variants):
@@ -33,7 +43,7 @@ def check_variants(file: PackageFile, task: Task, document: Document) -> None:
             f"Write `{{initial: {FULL}, delta: {use.initial}}}`.",
             place=document.place("packages", file.name, "initial"),
         )
-    if use.delta not in (None, FULL) and task.strategy != "merge":
+    if use.delta not in (None, FULL) and strategy and strategy.mode != "merge":
         raise NexusError(
             f"A delta needs the data of earlier runs, which the strategy `{task.strategy}` does not keep.",
             "Set `strategy: merge`, or remove `delta`.",
@@ -55,9 +65,12 @@ def check_across_tasks(tasks: list[ResolvedTask]) -> list[NexusError]:
 
 
 def _claims(resolved: ResolvedTask) -> Iterator[tuple[str, str]]:
-    for request in resolved.landed_tables:
-        table = f"{resolved.schema_name}.{request.landed_name}"
-        yield f"table {table} in {resolved.destination.path}", resolved.places["schema"]
+    views = [REJECTS_TABLE] if resolved.strategy.starts_afresh else []
+    for name in [*(request.landed_name for request in resolved.landed_tables), *views]:
+        yield (
+            f"table {resolved.schema_name}.{name} in {resolved.address_of(resolved.database)}",
+            resolved.places["schema"],
+        )
     for export in resolved.task.exports:
         if not export.folder_per_run:
             for stem in resolved.export_stems(export).values():
@@ -91,7 +104,7 @@ def _system_faults(resolved: ResolvedTask, document: Document) -> Iterator[Nexus
 
 
 def _table_faults(resolved: ResolvedTask, document: Document) -> Iterator[NexusError]:
-    if resolved.task.on_missing != "delete" and resolved.task.strategy != "merge":
+    if resolved.task.on_missing != "delete" and resolved.strategy.mode != "merge":
         yield NexusError(
             f"The strategy `{resolved.task.strategy}` keeps no rows of earlier runs.",
             "Set `strategy: merge`, or remove `on_missing`.",

@@ -1,10 +1,11 @@
 """`nexus.yaml`: the workspace's systems, destinations and folders."""
 
-from typing import Annotated, Any, Literal
+from typing import Annotated, Any, Literal, Self
 
 from pydantic import BeforeValidator, Field, TypeAdapter, model_validator
 
-from airflow_provider_nexus.workspace.values import AnyCase, Client, Filled, Model, Name, OneOrMore, SapName
+from airflow_provider_nexus.workspace.destination import BUILT_IN_STRATEGIES, DestinationSettings, Strategy
+from airflow_provider_nexus.workspace.values import AnyCase, Client, Filled, Model, Name, OneOrMore, SapName, refusal
 
 ALL_CLIENTS = "all"
 DEFAULT_PAGE_ROWS = 20_000
@@ -55,22 +56,23 @@ class System(Model):
     page_rows: int = Field(default=DEFAULT_PAGE_ROWS, ge=2, le=1_000_000)
 
 
-class DuckDbSettings(Model):
-    type: AnyCase[Literal["duckdb"]] = Field(description="duckdb")
-    path: Filled = Field(description="the database file, such as warehouse.duckdb")
-    wait_seconds: float = Field(default=60, ge=0, le=86_400)
-
-
 class Settings(Model):
     name: Name = Field(description="the workspace's name, with which its DAG ids start")
     data_dir: Filled = "."
     store: Location = Location(path=".nexus")
     exports: Location = Location(path="exports")
     systems: dict[Name, System] = Field(description="the SAP systems, such as `{erp: {conn_id: sap_erp}}`")
-    destinations: dict[Name, DuckDbSettings] = Field(
+    destinations: dict[Name, DestinationSettings] = Field(
         description="where data lands, such as `{warehouse: {type: duckdb, path: warehouse.duckdb}}`"
     )
+    strategies: dict[Name, Strategy] = {}
     personal: PersonalFields = PersonalFields()
+
+    @model_validator(mode="after")
+    def _leaves_built_ins_alone(self) -> Self:
+        for name in filter(lambda name: name.lower() in BUILT_IN_STRATEGIES, self.strategies):
+            raise refusal(f'The strategy "{name}" is built in.', "Give yours another name.", at="strategies")
+        return self
 
 
 def pool_name(system: str) -> str:

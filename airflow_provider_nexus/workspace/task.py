@@ -75,14 +75,14 @@ class CsvExport(Model):
 
 
 class Task(Model):
-    type: AnyCase[Literal["extraction"]] = Field(description="extraction")
+    type: AnyCase[Literal["extraction", "replication"]] = Field(description="extraction or replication")
     description: str = ""
     systems: ByName[dict[Name, SystemUse]] = Field(
         min_length=1, description="the systems to read, such as `{erp: {slots: 2}}`"
     )
     masking: AnyCase[Masking] = Field(description="none, anonymize or pseudonymize")
     destination: Name = Field(description="one of the destinations in nexus.yaml")
-    strategy: AnyCase[Literal["overwrite", "merge"]] = "overwrite"
+    strategy: Name = "overwrite"
     on_missing: OnMissing = "delete"
     schema_name: Name | None = Field(default=None, alias="schema")
     layout: AnyCase[Literal["sap_keys", "nexus_id"]] = "sap_keys"

@@ -10,10 +10,10 @@ from airflow_provider_nexus.cli.local_airflow import LocalAirflow
 from airflow_provider_nexus.sandbox.company import generate_company
 from airflow_provider_nexus.sandbox.server import Sandbox
 from airflow_provider_nexus.sandbox.system import SapSystem
-from tests.support.deployment import deployed, eventually
+from tests.support.deployment import deployed
 from tests.support.project import Project
 from tests.support.sap import numbered, table
-from tests.support.servers import mail_server, postgres
+from tests.support.servers import eventually, mail_server, postgres
 
 DAG_FILE = """
 from pathlib import Path

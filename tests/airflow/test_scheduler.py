@@ -9,9 +9,10 @@ from airflow_provider_nexus.cli.local_airflow import LocalAirflow
 from airflow_provider_nexus.sandbox.company import generate_company
 from airflow_provider_nexus.sandbox.server import DRIVER_FOLDER, Sandbox
 from airflow_provider_nexus.sandbox.system import SapSystem
-from tests.support.deployment import deployed, eventually
+from tests.support.deployment import deployed
 from tests.support.project import Project, files_holding
 from tests.support.sap import numbered
+from tests.support.servers import eventually
 
 PLANTED = "ZQXPLANTED"
 

@@ -1,7 +1,6 @@
 """A workspace in a real Airflow, driven through its REST API."""
 
 import json
-import time
 from contextlib import contextmanager
 from dataclasses import dataclass
 from datetime import datetime
@@ -11,7 +10,7 @@ import httpx
 from airflow_provider_nexus.cli.local_airflow import LocalAirflow
 from airflow_provider_nexus.sandbox.system import SapSystem
 from tests.support.project import Project
-from tests.support.servers import free_port
+from tests.support.servers import eventually, free_port
 
 
 @dataclass
@@ -61,13 +60,6 @@ class Deployment:
 
     def log(self, run, task):
         return self.api.get(f"{run}/taskInstances/{task}/logs/1").text
-
-
-def eventually(condition, seconds=240):
-    deadline = time.monotonic() + seconds
-    while not condition():
-        assert time.monotonic() < deadline
-        time.sleep(0.3)
 
 
 @contextmanager

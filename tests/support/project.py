@@ -17,6 +17,7 @@ import yaml
 from airflow_provider_nexus.pipeline.run import Run, Services
 from airflow_provider_nexus.pipeline.stages import run_stages
 from airflow_provider_nexus.sandbox.server import DRIVER_FOLDER
+from airflow_provider_nexus.wiring import DESTINATIONS
 from airflow_provider_nexus.workspace.loader import Workspace
 from airflow_provider_nexus.workspace.run_options import as_backfill, run_options
 from airflow_provider_nexus.workspace.window import Window
@@ -98,6 +99,7 @@ class Project:
             lambda: self.secret,
             lambda location, place: local_folder(location.path, place),
             lambda path: None,
+            DESTINATIONS,
         )
         store = local_folder(Workspace(self.root).store.path, "nexus.yaml:1")
         run_id = run_id or uuid.uuid4().hex
