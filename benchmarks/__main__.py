@@ -16,6 +16,7 @@ from airflow_provider_nexus.sandbox.server import Sandbox
 from airflow_provider_nexus.sandbox.system import SapSystem
 from benchmarks.contenders import Measure, nexus, peer
 from benchmarks.deltas import delta, keys
+from benchmarks.loading import loading
 from benchmarks.markdown import heading, row
 from benchmarks.parsing import parsing
 from benchmarks.tables import PERSONAL, fill, mixed_layout
@@ -92,7 +93,7 @@ def slots(options: argparse.Namespace) -> None:
         row(sap, f"{one:.1f}", f"{eight:.1f}", f"{one / eight:.2f}")
 
 
-PARTS = {"cpu": cpu, "scale": scale, "slots": slots, "delta": delta, "keys": keys, "parsing": parsing}
+PARTS = {"cpu": cpu, "scale": scale, "slots": slots, "delta": delta, "keys": keys, "parsing": parsing, "load": loading}
 
 if __name__ == "__main__":
     parser = argparse.ArgumentParser(prog="python -m benchmarks", description=__doc__)

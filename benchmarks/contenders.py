@@ -82,6 +82,16 @@ def peer(sandbox: Sandbox, table: Table, transport: str, name: str) -> Measure:
         return _measured(sandbox, table.name, transport, ["-m", "benchmarks.peers", name, *arguments], Path(folder))
 
 
+def metered(arguments: Sequence[str], environment: dict[str, str]) -> tuple[float, float, str]:
+    """CPU seconds, peak MB and output of Python with these arguments."""
+    command = [sys.executable, "-c", _METER, sys.executable, *arguments]
+    done = subprocess.run(command, env=environment, capture_output=True, text=True)
+    if done.returncode:
+        raise RuntimeError(done.stderr)
+    cpu_seconds, peak = json.loads(done.stdout)
+    return cpu_seconds, peak / (1e6 if sys.platform == "darwin" else 1e6 / 1024), done.stderr
+
+
 def _measured(sandbox: Sandbox, table: str, transport: str, arguments: list[str], folder: Path) -> Measure:
     environment = {
         **os.environ,
@@ -92,15 +102,10 @@ def _measured(sandbox: Sandbox, table: str, transport: str, arguments: list[str]
     }
     counters = sandbox.system.counters
     fetched, calls = counters.rows_fetched, counters.calls
-    command = [sys.executable, "-c", _METER, sys.executable, *arguments]
-    done = subprocess.run(command, env=environment, capture_output=True, text=True)
-    if done.returncode:
-        raise RuntimeError(done.stderr)
-    cpu_seconds, peak = json.loads(done.stdout)
+    cpu_seconds, peak_mb, _ = metered(arguments, environment)
     with duckdb.connect(folder / "warehouse.duckdb", read_only=True) as warehouse:
         [(rows, checksum)] = warehouse.execute(f"SELECT count(*), sum(hash(t)) FROM bench.{table} t").fetchall()
     stages = {path.stem: json.loads(path.read_bytes()) for path in folder.glob(".nexus/tasks/*/runs/*/*.json")}
-    peak_mb = peak / (1e6 if sys.platform == "darwin" else 1e6 / 1024)
     return Measure(
         cpu_seconds, peak_mb, rows, checksum, counters.rows_fetched - fetched, counters.calls - calls, stages
     )

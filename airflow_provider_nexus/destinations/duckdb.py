@@ -109,7 +109,7 @@ class DuckDbServer(Server):
         return str(self._file(database).path)
 
     def has_database(self, database: str | None) -> bool:
-        self._file(database).require_writable()
+        self.file.require_writable()
         return self._file(database).path.exists()
 
     def create_database(self, database: str | None) -> None:

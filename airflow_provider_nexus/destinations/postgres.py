@@ -57,7 +57,7 @@ class PostgresSession(Session):
         self.execute("BEGIN ISOLATION LEVEL REPEATABLE READ")
 
     def begin(self, schema: str) -> bool:
-        self.execute("BEGIN")
+        self.execute("BEGIN ISOLATION LEVEL READ COMMITTED")
         return bool(
             self.execute(f"SELECT pg_try_advisory_xact_lock(hashtext({self.literal(f'nexus {schema}')}))")[0][0]
         )

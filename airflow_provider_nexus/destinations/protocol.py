@@ -53,6 +53,9 @@ class Destination(Protocol):
     def commit(self, changes: Sequence[TableChange], state: RunState, expected: RunState | None) -> None:
         """Change all tables and the state, or nothing. Tables that the state no longer has are dropped."""
 
+    def finish(self) -> None:
+        """Do what is left of a commit whose process was killed."""
+
     def snapshot(self) -> AbstractContextManager[Snapshot]: ...
 
 

@@ -45,9 +45,9 @@ def load(run: Run) -> StageReport:
                 "\n".join(filter(None, (run.error_of(f"extract_{system}") for system in failed))),
             )
         if runs and (state := run.destination(task).inspect([])):
-            runs.finish(target_of(task), state)
+            runs.finish(target_of(task), run.plan.started, state)
             try:
-                delete_expired(run, task)
+                delete_expired(run, task, spare_latest=True)
             except NexusError as error:
                 # This run's data is sound. The daily DAG tries again, and fails where this does.
                 run.progress.note(f"Old data could not be deleted: {error}")
@@ -66,6 +66,7 @@ def _commit(run: Run, staged: Mapping[str, StagedSystem], failed: list[str]) -> 
     for system, extract in new.items():
         require_unmoved(held.get(system, ""), extract.based_on)
     if not new:
+        destination.finish()
         return
     states = {**earlier, **{system: extract.state for system, extract in new.items()}}
     systems = {system: states[system] for system in run.plan.task.systems if system in states}

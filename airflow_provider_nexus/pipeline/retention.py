@@ -16,10 +16,10 @@ def runs_of(run: Run, task: ResolvedTask) -> Runs | None:
     return Runs(home, task.latest_database if task.strategy.database == "new_database" else None)
 
 
-def delete_expired(run: Run, task: ResolvedTask) -> None:
+def delete_expired(run: Run, task: ResolvedTask, *, spare_latest: bool = False) -> None:
     """The caller holds the Task's turn."""
     runs = runs_of(run, task)
-    for done in runs.expire(task.strategy.days, run.clock()) if runs else ():
+    for done in runs.expire(task.strategy.days, run.clock(), spare_latest=spare_latest) if runs else ():
         run.progress.note(done)
 
 

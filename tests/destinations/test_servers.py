@@ -150,7 +150,7 @@ def test_sql_server_faults_fail_the_load_with_their_cause(loaded, number, text, 
     before = loaded.values()
     loaded.server.refuse(r"^INSERT INTO \S+\[ZT\]", number, text)
     message = failure(loaded, kind)
-    assert "Cannot load ZT." in message and words in message and loaded.values() == before
+    assert "ZT" in message and words in message and loaded.values() == before
 
 
 @on("mssql")

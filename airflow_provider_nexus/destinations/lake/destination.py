@@ -37,7 +37,7 @@ class LakeDestination:
         with self.storage.explaining():
             if tables:
                 (self.storage.folder / self._ledger_path.rpartition("/")[0]).prove_writable()
-            ledger = self._finished(self._ledger())
+            ledger = self._ledger()
             self._require_own(tables, ledger)
             return self._state(ledger)
 
@@ -75,6 +75,10 @@ class LakeDestination:
             self._finished(done)
             for name in tables:
                 self._table(name).vacuum(at_once=False)
+
+    def finish(self) -> None:
+        with self.storage.explaining():
+            self._finished(self._ledger())
 
     @property
     def _tables_path(self) -> str:

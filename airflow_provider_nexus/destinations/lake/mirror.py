@@ -49,7 +49,8 @@ class MirrorDestination(LakeDestination):
         return self.storage.folder.has(f"{self._zone(table)}/{_METADATA}")
 
     def _is_present(self, name: str, ledger: Ledger) -> bool:
-        return super()._is_present(name, ledger) and self._is_published(name)
+        is_coming = f"{self._zone(name)}/{_METADATA}" in ledger.to_publish.values()
+        return super()._is_present(name, ledger) and (is_coming or self._is_published(name))
 
     def _require_own(self, names: Sequence[str], ledger: Ledger) -> None:
         super()._require_own(names, ledger)

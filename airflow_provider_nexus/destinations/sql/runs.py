@@ -38,9 +38,8 @@ class Runs:
 
     def begin(self, target: Target, started: datetime) -> None:
         """Before anything is made, so that what a killed run has left is deleted in time too."""
-        server, is_away = self.home.server, target.database != self.home.target.database
-        database, time = (target.database or "") if is_away else "", started.astimezone(UTC).isoformat(" ", "seconds")
-        is_taken = is_away and server.has_database(database)
+        server, database = self.home.server, self._database_of(target)
+        is_taken = database and server.has_database(database)
         if self.home.target.creates_database and not server.has_database(self.home.target.database):
             server.create_database(self.home.target.database)
         with self.home.writing() as schema:
@@ -51,33 +50,32 @@ class Runs:
                 raise NexusError(
                     f"{server.address(database)} exists, and this Task did not make it.", "Start a new run."
                 )
-            new = [_Entry(kind, database, target.schema, time, _BEGUN) for kind in [INPUT, *[DATABASE] * is_away]]
+            kinds = (INPUT, DATABASE) if database else (INPUT,)
+            new = (_Entry(kind, database, target.schema, _text(started), _BEGUN) for kind in kinds)
             known = {entry[:3] for entry in entries}
-            entries = [e._replace(started=time) if e[:3] == new[0][:3] else e for e in entries]
             self._store(schema, entries + [entry for entry in new if entry[:3] not in known])
 
-    def finish(self, target: Target, state: RunState) -> None:
+    def finish(self, target: Target, started: datetime, state: RunState) -> None:
         """Make this run the one that the fixed name shows."""
-        database = (target.database or "") if target.database != self.home.target.database else ""
+        database = self._database_of(target)
+
+        def updated(entry: _Entry) -> _Entry:
+            if (entry.database, entry.schema) == (database, target.schema):
+                return entry._replace(started=_text(started), status=_LATEST)
+            return entry._replace(status=_LOADED) if entry.status == _LATEST else entry
+
         with self.home.writing() as schema:
-            entries = self._entries(schema)
-            if target != self.home.target:
+            if database or target.schema != self.home.target.schema:
                 self._show(schema, database or None, target.schema, [*state.layouts, REJECTS.table])
-            older = {_LATEST: _LOADED}
-            statuses = (
-                _LATEST if e[1:3] == (database, target.schema) else older.get(e.status, e.status) for e in entries
-            )
-            self._store(
-                schema, [entry._replace(status=status) for entry, status in zip(entries, statuses, strict=True)]
-            )
+            self._store(schema, list(map(updated, self._entries(schema))))
         self._point_to(database)
 
-    def expire(self, days: Mapping[str, int], now: datetime) -> Iterator[str]:
+    def expire(self, days: Mapping[str, int], now: datetime, *, spare_latest: bool) -> Iterator[str]:
         """`days` are by kind. Says what has gone."""
         if not days or not self.home.server.has_database(self.home.target.database):
             return
         with self.home.snapshot() as schema:
-            entries = self._entries(schema)
+            entries = [entry for entry in self._entries(schema) if not (spare_latest and entry.status == _LATEST)]
         for entry in sorted(entries, key=lambda entry: entry.kind == DATABASE):
             if entry.kind in days and now - datetime.fromisoformat(entry.started) >= timedelta(days[entry.kind]):
                 yield self._remove(entry)
@@ -96,7 +94,7 @@ class Runs:
             with SqlDestination(server, target).writing() as schema:
                 existed = not schema.is_empty
                 schema.vacate()
-                if existed and schema.is_empty:
+                if existed and schema.is_empty and entry.schema != home.schema:
                     schema.session.execute(f"DROP SCHEMA {schema.session.path(entry.schema)}")
                 schema.session.scrub()
                 is_unused = not schema.session.objects(None)
@@ -110,6 +108,9 @@ class Runs:
             gone = {entry[:3], (INPUT, *entry[1:3])}
             self._store(schema, [other for other in self._entries(schema) if other[:3] not in gone])
         return done
+
+    def _database_of(self, target: Target) -> str:
+        return (target.database or "") if target.database != self.home.target.database else ""
 
     def _point_to(self, database: str) -> None:
         if self.latest_database:
@@ -144,3 +145,7 @@ class Runs:
         for at in range(0, len(rows), 1000):
             session.execute(f"INSERT INTO {schema.sql(RUNS.table)} VALUES {', '.join(rows[at : at + 1000])}")
         session.commit()
+
+
+def _text(time: datetime) -> str:
+    return time.astimezone(UTC).isoformat(" ", "seconds")

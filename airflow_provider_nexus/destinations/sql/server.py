@@ -2,7 +2,7 @@
 
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterator
-from contextlib import AbstractContextManager, closing, contextmanager
+from contextlib import AbstractContextManager, closing, contextmanager, nullcontext
 from dataclasses import dataclass
 from typing import Any
 
@@ -32,6 +32,10 @@ class Server(ABC):
 
     @abstractmethod
     def drop_database(self, database: str) -> None: ...
+
+    def explaining(self) -> AbstractContextManager[None]:
+        """Turns the driver's errors into ours, before the session's end would."""
+        return nullcontext()
 
     def view_source(self, session: Session, database: str | None, schema: str, table: str) -> str | None:
         """How a view names a table. None where it cannot reach another database."""
@@ -63,15 +67,23 @@ class RemoteServer(Server):
     def databases(self, session: Session) -> list[str]: ...
 
     @contextmanager
-    def session(self, database: str | None, *, writes: int = 0) -> Iterator[Session]:
+    def explaining(self) -> Iterator[None]:
         with located_at(self.place):
             try:
-                with closing(self.connect(database)) as connection, self.opened(connection, database) as session:
-                    yield session
+                yield
             except Exception as error:
                 if explained := self.explained(error):
                     raise explained from None
                 raise
+
+    @contextmanager
+    def session(self, database: str | None, *, writes: int = 0) -> Iterator[Session]:
+        with (
+            self.explaining(),
+            closing(self.connect(database)) as connection,
+            self.opened(connection, database) as session,
+        ):
+            yield session
 
     def address(self, database: str | None) -> str:
         return f'database {database} of destination "{self.name}"' if database else f'destination "{self.name}"'

@@ -37,7 +37,10 @@ _WHOLE_STATEMENTS = {
         f"{found[1]} TYPE {found[3]}, ALTER COLUMN {found[2]} {'SET' if found[4] else 'DROP'} NOT NULL"
     ),
     r"(DELETE FROM \S+) FROM (.*)": r"\1 USING \2",
-    r"ALTER VIEW (\S+) (.*)": r"CREATE OR REPLACE VIEW \1 \2",
+    r"ALTER VIEW (\S+) (.*)": (
+        r"DO $$DECLARE mark text := obj_description('\1'::regclass); BEGIN DROP VIEW \1; CREATE VIEW \1 \2; "
+        r"EXECUTE format('COMMENT ON VIEW \1 IS %L', mark); END$$"
+    ),
 }
 _WORDS = {
     r"CREATE TABLE #": "CREATE TEMPORARY TABLE #",
