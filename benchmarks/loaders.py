@@ -14,6 +14,7 @@ import pyarrow.parquet as pq
 from airflow_provider_nexus import wiring
 from airflow_provider_nexus.destinations.opening import destination_of
 from airflow_provider_nexus.destinations.postgres import PostgresSession
+from airflow_provider_nexus.destinations.postgres_text import copy_text
 from airflow_provider_nexus.pipeline.run import target_of
 from airflow_provider_nexus.tables.change import TableChange, WriteMode
 from airflow_provider_nexus.tables.state import RunState
@@ -26,12 +27,15 @@ layout = state.layouts["ZT"]
 
 
 def batches(names: list[str] = layout.names, every: int = 1) -> Iterator[pa.RecordBatch]:
-    left = count
-    for batch in pq.ParquetFile(folder / "rows.parquet", pre_buffer=False).iter_batches(20_000, None, names, False):
-        batch, left = batch.slice(0, left).cast(layout.only(names).schema), left - len(batch)
-        yield batch if every == 1 else batch.take(list(range(0, len(batch), every)))
-        if left <= 0:
-            return
+    """More rows than the file has are the same ones again, in further clients."""
+    left, schema = count, layout.only(names).schema
+    for client in range(100, 1000):
+        for batch in pq.ParquetFile(folder / "rows.parquet", pre_buffer=False).iter_batches(20_000, None, names, False):
+            batch, left = batch.slice(0, left), left - len(batch)
+            batch = batch.set_column(0, "MANDT", pa.repeat(str(client), len(batch))).cast(schema)
+            yield batch if every == 1 else batch.take(list(range(0, len(batch), every)))
+            if left <= 0:
+                return
 
 
 def timed(action: Callable[[], object]) -> dict[str, float]:
@@ -62,8 +66,11 @@ def peer() -> dict[str, dict[str, float]]:
     session = PostgresSession(connection)
     session.execute(f"CREATE TABLE {way} ({', '.join(map(session.column, layout.fields))}); COMMIT; CHECKPOINT")
 
+    with (folder / "rows.txt").open("wb") as file:
+        file.writelines(map(copy_text, batches()))
+
     def copy() -> None:
-        with (folder / "rows.csv").open("rb") as file, connection.cursor().copy(f"COPY {way} FROM STDIN CSV") as sink:
+        with (folder / "rows.txt").open("rb") as file, connection.cursor().copy(f"COPY {way} FROM STDIN") as sink:
             while block := file.read(1_000_000):
                 sink.write(block)
         if way == "copy_and_key":

@@ -33,7 +33,6 @@ def loading(options: argparse.Namespace) -> None:
         with duckdb.connect(folder / "warehouse.duckdb", read_only=True) as warehouse:
             (folder / "state.json").write_text(warehouse.sql("SELECT STATE FROM bench.NEXUS_STATE").fetchall()[0][0])
             warehouse.execute(f"COPY bench.ZT TO '{folder}/rows.parquet' (ROW_GROUP_SIZE 20000, COMPRESSION lz4)")
-            warehouse.execute(f"COPY bench.ZT TO '{folder}/rows.csv' (HEADER false)")
         environment = _with_connections(running, folder)
 
         def timed(way: str, count: int, destination: str = "postgres") -> dict[str, dict[str, float]]:
@@ -48,11 +47,13 @@ def loading(options: argparse.Namespace) -> None:
         heading("Into PostgreSQL", "Seconds", "Times Nexus", "Peak MB, a tenth of the rows", "Peak MB")
         small, own = timed("nexus", rows // 10), timed("nexus", rows)
         first = own["first"]["seconds"]
-        row("Nexus, first load, with its primary key", f"{first:.1f}", "1", f"{small['peak']:.0f}", f"{own['peak']:.0f}")
+        row(
+            "Nexus, first load, with its primary key", f"{first:.1f}", "1", f"{small['peak']:.0f}", f"{own['peak']:.0f}"
+        )
         others = {
             "Nexus, reload": own["reload"]["seconds"],
             "Nexus, merge of 1% of the rows": own["merge"]["seconds"],
-            "Bare COPY of a finished CSV file, no key": timed("copy", rows)["first"]["seconds"],
+            "Bare COPY of a finished text file, no key": timed("copy", rows)["first"]["seconds"],
             "The same, and the key": timed("copy_and_key", rows)["first"]["seconds"],
             "`PostgresHook.insert_rows`": _BY_ROW * timed("insert_rows", rows // _BY_ROW)["first"]["seconds"],
         }

@@ -8,9 +8,9 @@ from typing import Any
 
 import psycopg
 import pyarrow as pa
-import pyarrow.compute as pc
-from pyarrow import csv
+from psycopg.copy import QueuedLibpqWriter
 
+from airflow_provider_nexus.destinations.postgres_text import copy_text, rows_of_csv
 from airflow_provider_nexus.destinations.sql.server import RemoteServer
 from airflow_provider_nexus.destinations.sql.session import ROWS_PER_BATCH, STANDARD_TYPES, Found, Session, Staged
 from airflow_provider_nexus.tables.errors import DuplicateKeyError, NexusError, TransientError
@@ -20,7 +20,7 @@ MOST_COLUMNS, MOST_KEY_COLUMNS = 1_600, 32
 
 _SETTINGS = """SET client_encoding = 'UTF8'; SET DateStyle = 'ISO'; SET extra_float_digits = 3;
     SET bytea_output = 'hex'; SET standard_conforming_strings = on; SET work_mem = '64MB';
-    SET lock_timeout = '10min'"""
+    SET maintenance_work_mem = '256MB'; SET lock_timeout = '10min'"""
 _TYPES = {**STANDARD_TYPES, Kind.TEXT: "text", Kind.BINARY: "bytea"}
 # By the first characters of an error's SQLSTATE. The texts of these classes quote no rows.
 _PASSING = ("08", "40", "53", "55P03", "57", "58")
@@ -38,6 +38,10 @@ _REMEDIES = {
 
 class PostgresSession(Session):
     stages_reloads = False
+
+    def __init__(self, connection: Any) -> None:
+        super().__init__(connection)
+        self._new: set[str] = set()
 
     def type_of(self, field: Field) -> str:
         return _TYPES.get(field.kind) or self.number_type(field)
@@ -67,6 +71,10 @@ class PostgresSession(Session):
         if not self.execute(f"SELECT 1 FROM pg_namespace WHERE nspname = {self.literal(schema)}"):
             super().create_schema(schema)
 
+    def create_table(self, schema: str, layout: Layout, mark: str) -> None:
+        super().create_table(schema, layout, mark)
+        self._new.add(self.path(schema, layout.table))
+
     def require_fitting(self, layout: Layout) -> None:
         layout.require_at_most("PostgreSQL", MOST_COLUMNS, MOST_KEY_COLUMNS)
 
@@ -88,27 +96,18 @@ class PostgresSession(Session):
         return staged
 
     def copy(self, table: str, layout: Layout, batches: Iterable[pa.RecordBatch]) -> None:
-        statement = f"COPY {table} ({self.quoted(layout.names)}) FROM STDIN (FORMAT csv)"
-        with self.connection.cursor() as cursor, cursor.copy(statement) as copy:
+        # A new table's rows can be frozen at once, which spares rewriting each page when it is first read.
+        statement = f"COPY {table} ({self.quoted(layout.names)}) FROM STDIN (FREEZE {table in self._new})"
+        # Its thread keeps the server busy while the next batch is made.
+        with self.connection.cursor() as cursor, cursor.copy(statement, writer=QueuedLibpqWriter(cursor)) as copy:
             for batch in batches:
-                copy.write(_as_csv(batch))
+                copy.write(copy_text(batch))
 
     def batches(self, query: str, layout: Layout) -> Iterator[pa.RecordBatch]:
-        types = {f.name: pa.string() if f.kind is Kind.BINARY else f.arrow_type for f in layout.fields}
-        converting = csv.ConvertOptions(
-            column_types=types, null_values=[""], strings_can_be_null=True, quoted_strings_can_be_null=False
-        )
-        parsing = csv.ParseOptions(newlines_in_values=True, ignore_empty_lines=False)
         with self.connection.cursor() as cursor, cursor.copy(f"COPY ({query}) TO STDOUT (FORMAT csv)") as copy:
             lines = iter(copy)
             while text := b"".join(islice(lines, ROWS_PER_BATCH)):
-                # Under a line of its own, a first value's byte-order mark is not taken for the file's.
-                reading = csv.ReadOptions(
-                    use_threads=False, block_size=len(text) + 2, skip_rows=1, column_names=layout.names
-                )
-                rows = csv.read_csv(pa.BufferReader(b"-\n" + text), reading, parsing, converting)
-                columns = [_from_hex(rows[f.name]) if f.kind is Kind.BINARY else rows[f.name] for f in layout.fields]
-                yield from pa.table(columns, schema=layout.schema).to_batches()
+                yield from rows_of_csv(text, layout).to_batches()
 
 
 class PostgresServer(RemoteServer):
@@ -140,26 +139,3 @@ class PostgresServer(RemoteServer):
             f"PostgreSQL refuses a value{f' ({where})' if where else ''}: {type(error).__name__}, SQLSTATE {code}.",
             "The server's log has the value. Use a UTF8 database, and check the table's constraints and triggers.",
         )
-
-
-def _as_csv(batch: pa.RecordBatch) -> bytes:
-    columns = [_as_hex(column) if pa.types.is_binary(column.type) else column for column in batch.columns]
-    sink = pa.BufferOutputStream()
-    csv.write_csv(pa.record_batch(columns, batch.schema.names), sink, csv.WriteOptions(include_header=False))
-    text: bytes = sink.getvalue().to_pybytes()
-    if b"\0" in text:
-        texts = (field.name for field in batch.schema if pa.types.is_string(field.type))
-        name = next(name for name in texts if pc.any(pc.match_substring(batch[name], "\0")).as_py())
-        raise NexusError(
-            f"A value of {name} has a NUL character, which PostgreSQL's text cannot hold.",
-            f"Mend the value in SAP, or add `exclude: [{name}]` to the table.",
-        )
-    return text
-
-
-def _as_hex(values: pa.Array) -> pa.Array:
-    return pa.array([None if value is None else f"\\x{value.hex()}" for value in values.to_pylist()], pa.string())
-
-
-def _from_hex(values: pa.ChunkedArray) -> pa.Array:
-    return pa.array([None if text is None else bytes.fromhex(text[2:]) for text in values.to_pylist()], pa.binary())

@@ -13,13 +13,14 @@ from airflow_provider_nexus.workspace.resolved import ResolvedTask
 
 
 def lineage_of(task: ResolvedTask, loaded: StageReport) -> object:
+    namespace, database = _namespace_and_database(task)
     sources = {table.landed_name: table.table for table in task.landed_tables}
     return OperatorLineage[Any, Any](
         inputs=[InputDataset(f"sap://{system}", sources[name]) for system in task.systems for name in loaded.tables],
         outputs=[
             OutputDataset(
-                _namespace(task),
-                ".".join(filter(None, (task.run_database, task.run_schema, name))),
+                namespace,
+                ".".join(filter(None, (database, task.run_schema, name))),
                 outputFacets={
                     "outputStatistics": output_statistics_output_dataset.OutputStatisticsOutputDatasetFacet(table.rows)
                 },
@@ -29,10 +30,12 @@ def lineage_of(task: ResolvedTask, loaded: StageReport) -> object:
     )
 
 
-def _namespace(task: ResolvedTask) -> str:
-    """For a server, the one that its own provider reports, so that the datasets join up."""
+def _namespace_and_database(task: ResolvedTask) -> tuple[str, str | None]:
+    """For a server, those that its own provider reports, so that the datasets join up."""
     settings = task.destination
     if settings.path:
-        return f"{'file' if settings.is_lake else 'duckdb'}://{settings.path}" if settings.local_path else settings.path
+        scheme = "" if not settings.local_path else "file://" if settings.is_lake else "duckdb://"
+        return scheme + task.address_of(task.run_database), None
     hook = database_hook(settings, task.run_database)
-    return SQLParser.create_namespace(hook.get_openlineage_database_info(hook.connection))
+    info = hook.get_openlineage_database_info(hook.connection)
+    return SQLParser.create_namespace(info), info.database

@@ -1,6 +1,7 @@
 """Schedules, slots and backfills in a real scheduler on PostgreSQL. Nobody has run `nexus sync` here."""
 
 import json
+import re
 from datetime import UTC, datetime, timedelta
 from itertools import pairwise
 
@@ -40,6 +41,13 @@ with DAG("audit.consumer", schedule=[Asset("audit.journal")]):
 HOUR = datetime.now(UTC).replace(minute=0, second=0, microsecond=0)
 DAYS = [(HOUR - timedelta(days=40 - n)).date() for n in range(30)]
 SYSTEMS = {name: {"conn_id": f"sap_{name}", "max_slots": 3, "page_rows": 200} for name in ("erp", "side")}
+PLACES = {
+    "destinations": {
+        "warehouse": {"type": "duckdb", "path": "warehouse.duckdb"},
+        "sql": {"type": "postgres", "conn_id": "sql"},
+    },
+    "strategies": {"kept": {"input": "new_schema", "keep_input_days": 30}},
+}
 
 
 @pytest.fixture(scope="module")
@@ -52,13 +60,14 @@ def mails():
 def deployment(tmp_path_factory, mails):
     folder = tmp_path_factory.mktemp("on_postgres")
     project = Project(folder / "audit")
-    project.settings(systems=SYSTEMS)
+    project.settings(systems=SYSTEMS, **PLACES)
     project.write("dags.py", DAG_FILE)
     for number, slots in enumerate((1, 2, 2)):
         project.task(name=f"rival{number}", slots=slots)
     journal = {"ZJ": {}, "ZL": {"depends_on": {"table": "ZJ", "fields": ["ID"]}}}
     later = {"start": f"{HOUR + timedelta(days=3):%Y-%m-%d} 00:00", "daily": 2}
     project.task(journal, name="journal", changes={"ZJ": {"since": "CPUDT"}}, schedule=later)
+    project.task(name="copy", type="replication", destination="sql", strategy="kept")
     # These two go on beside the other tests, since their gaps take minutes.
     project.task({"T001": {}}, name="live", systems=["side"], schedule={"realtime": 1})
     project.task({"NONE": {}}, name="failing", systems=["side"], schedule={"realtime": 0}, notify="ops@example.com")
@@ -82,13 +91,16 @@ def deployment(tmp_path_factory, mails):
             "AIRFLOW__CORE__PARALLELISM": "4",
             "AIRFLOW__CORE__MIN_SERIALIZED_DAG_UPDATE_INTERVAL": "0",
             "AIRFLOW__OPENLINEAGE__TRANSPORT": json.dumps(lineage),
+            "AIRFLOW_CONN_SQL": server.url("audit", "postgres"),
             "AIRFLOW_CONN_SAP_ERP": json.dumps(erp.connection()),
             "AIRFLOW_CONN_SAP_SIDE": json.dumps(side.connection()),
             "AIRFLOW_CONN_SMTP_DEFAULT": json.dumps({**smtp, "extra": {"disable_ssl": True, "disable_tls": True}}),
         }
         airflow = LocalAirflow(folder / "airflow", project.root, settings)
         airflow.require("db", "migrate")
+        server.execute("CREATE DATABASE audit")
         with deployed(project, airflow, erp.system) as deployment:
+            deployment.postgres = server
             yield deployment
 
 
@@ -97,6 +109,11 @@ def backfill(deployment, first, last, **more):
     known = {run["dag_run_id"] for run in deployment.runs("journal")}
     eventually(lambda: deployment.api.post("/backfills", json={"dag_id": "audit.journal", **window, **more}).is_success)
     return [run["path"] for run in deployment.runs("journal") if run["dag_run_id"] not in known]
+
+
+def lineage_of(deployment, task):
+    events = map(json.loads, (deployment.project.root.parent / "lineage.jsonl").read_text().splitlines())
+    return next(e for e in events if (e["job"]["name"], e["eventType"]) == (f"audit.{task}.load", "COMPLETE"))
 
 
 def watermarks(project):
@@ -121,7 +138,7 @@ def test_a_pool_that_was_made_too_small_fails_the_run_and_a_new_size_applies_by_
     assert "needs 2 slots of the pool nexus_sap_erp, which has 1" in deployment.log(run, "plan")
     assert "`nexus sync`" in deployment.log(run, "plan")
 
-    deployment.project.settings(systems={**SYSTEMS, "erp": {**SYSTEMS["erp"], "max_slots": 2}})
+    deployment.project.settings(systems={**SYSTEMS, "erp": {**SYSTEMS["erp"], "max_slots": 2}}, **PLACES)
     deployment.airflow.require("dags", "reserialize")
     assert deployment.outcome(deployment.trigger("rival1")) == "success"
     assert deployment.api.get("/pools/nexus_sap_erp").json()["slots"] == 2
@@ -133,11 +150,20 @@ def test_an_initial_load_is_followed_by_a_delta_and_each_tells_other_dags_and_li
         assert deployment.outcome(run) == "success"
         assert deployment.extracted(run)["variant"] == variant
     eventually(lambda: deployment.ended("consumer"))
-    events = map(json.loads, (deployment.project.root.parent / "lineage.jsonl").read_text().splitlines())
-    loaded = next(e for e in events if (e["job"]["name"], e["eventType"]) == ("audit.journal.load", "COMPLETE"))
+    loaded = lineage_of(deployment, "journal")
     assert [(one["namespace"], one["name"]) for one in loaded["inputs"]] == [("sap://erp", "ZJ"), ("sap://erp", "ZL")]
     counts = {one["name"]: one["outputFacets"]["outputStatistics"]["rowCount"] for one in loaded["outputs"]}
     assert counts == {"journal.ZJ": 300, "journal.ZL": 300}
+
+
+def test_a_replication_task_loads_a_server_and_the_retention_dag_runs_by_itself(deployment):
+    assert deployment.outcome(deployment.trigger("copy")) == "success"
+    assert deployment.postgres.execute('SELECT count(*) FROM copy."ZT"', "audit") == [(3_000,)]
+    [output] = lineage_of(deployment, "copy")["outputs"]
+    assert output["namespace"] == f"postgres://127.0.0.1:{deployment.postgres.port}"
+    assert re.fullmatch(r"audit\.copy_\d{8}_\d{6}\.ZT", output["name"])
+    eventually(lambda: deployment.ended("nexus.retention"))
+    assert deployment.ended("nexus.retention")[0]["state"] == "success"
 
 
 def test_a_backfill_before_the_start_that_overlaps_itself_and_a_delta_ends_equal_to_a_full_load(deployment):

@@ -6,11 +6,15 @@ import socket
 import sys
 from datetime import UTC, datetime
 
+import psycopg
 import pyarrow as pa
 import pytest
+from hypothesis import given
+from hypothesis import strategies as st
 
 from airflow_provider_nexus.destinations import mssql_limits
 from airflow_provider_nexus.destinations.mssql import MsSqlSession
+from airflow_provider_nexus.destinations.postgres import PostgresSession
 from airflow_provider_nexus.pipeline import table_changes
 from airflow_provider_nexus.sandbox.activity import Activity
 from airflow_provider_nexus.sandbox.company import generate_company
@@ -201,3 +205,13 @@ def test_a_missing_extra_or_a_connection_of_another_type_gives_the_remedy(loaded
     assert "Make it a connection of type `postgres`" in failure(loaded)
     monkeypatch.setitem(sys.modules, "airflow_provider_nexus.destinations.postgres", None)
     assert "pip install '.[postgres]'" in failure(loaded)
+
+
+@given(st.lists(st.none() | st.text('\\.N"\t\r\n, \ufeffé😀a', max_size=4), min_size=1, max_size=6))
+def test_any_text_comes_back_from_postgres_as_it_went(postgres_server, texts):
+    layout = Layout("T", (Field("TEXT", Kind.TEXT),), ())
+    with psycopg.connect(postgres_server.url()) as connection:
+        session = PostgresSession(connection)
+        staged = session.stage(layout, [pa.record_batch([texts], schema=layout.schema)])
+        assert [text for (text,) in session.execute(f"SELECT * FROM {staged.sql}")] == texts
+        assert next(session.batches(f"SELECT * FROM {staged.sql}", layout))["TEXT"].to_pylist() == texts
