@@ -30,6 +30,7 @@ _COPYING = (
     "MATCH_BY_COLUMN_NAME = CASE_SENSITIVE ON_ERROR = ABORT_STATEMENT PURGE = TRUE"
 )
 _FILE_BYTES = 128_000_000
+_ALREADY_EXISTS = 2002
 _DATA_ERRORS = range(100_000, 101_000)
 
 
@@ -97,7 +98,7 @@ class SnowflakeSession(Session):
         return table
 
     def copy(self, table: str, layout: Layout, batches: Iterable[pa.RecordBatch]) -> None:
-        rest, names = iter(batches), [name.upper() for name in layout.names]
+        rest, names, sent = iter(batches), [name.upper() for name in layout.names], 0
         with tempfile.TemporaryDirectory(prefix="nexus-snowflake-") as folder:
             for first in rest:
                 file = Path(folder, f"{uuid.uuid4().hex}.parquet")
@@ -106,8 +107,12 @@ class SnowflakeSession(Session):
                     while file.stat().st_size < _FILE_BYTES and (batch := next(rest, None)) is not None:
                         writer.write(batch.rename_columns(names))
                 self.execute(f"PUT {self.literal(f'file://{file}')} @{_STAGE}/{table}/ AUTO_COMPRESS = FALSE")
+                sent += pq.read_metadata(file).num_rows
                 file.unlink()
         self.execute(f"COPY INTO {table} FROM @{_STAGE}/{table}/ {_COPYING}")
+        # A PUT reports a failed upload only in its result, and COPY takes whatever files it finds.
+        if (arrived := self.execute(f"SELECT count(*) FROM {table}")[0][0]) != sent:
+            raise TransientError(f"Snowflake has taken {arrived:,} of {sent:,} rows.", "Run again.")
 
     def tidy(self) -> None:
         # First, since a DROP would commit what has failed.
@@ -157,6 +162,8 @@ class SnowflakeServer(RemoteServer):
                 f"The query history has the value, under the id {error.sfqid}.",
             )
         text = f"Snowflake says: {' '.join((error.raw_msg or str(error)).split()).rstrip('.')}."
+        if error.errno == _ALREADY_EXISTS:
+            return TransientError(text, "Another Task may have just made it. Run again.")
         if isinstance(error, errors.ProgrammingError) or type(error) is errors.DatabaseError:
             return NexusError(
                 text, "Check the connection's logon, role, warehouse and database, and that role's rights."

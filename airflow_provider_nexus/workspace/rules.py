@@ -15,8 +15,6 @@ from airflow_provider_nexus.workspace.settings import ALL_CLIENTS, Masking
 from airflow_provider_nexus.workspace.task import Task
 from airflow_provider_nexus.workspace.variants import FULL
 
-REJECTS_TABLE = "NEXUS_REJECTS"
-
 
 def check_task(resolved: ResolvedTask, document: Document) -> None:
     raise_all(
@@ -61,12 +59,23 @@ def check_across_tasks(tasks: list[ResolvedTask]) -> list[NexusError]:
                 remedy = "Give one of them another `schema`, export `path` or alias."
                 errors.append(NexusError(f'Task "{owner}" writes {claim} too.', remedy, place=place))
                 break
-    return errors
+    return errors + list(_shared_view_schemas(tasks))
+
+
+def _shared_view_schemas(tasks: list[ResolvedTask]) -> Iterator[NexusError]:
+    first: dict[tuple[str, str], ResolvedTask] = {}
+    for task in tasks:
+        other = first.setdefault((task.address_of(task.database), task.schema_name.lower()), task)
+        if other is not task and (task.strategy.starts_afresh or other.strategy.starts_afresh):
+            yield NexusError(
+                f'Task "{other.name}" uses schema {task.schema_name} too, and one of them shows its newest run there.',
+                "Give one of them another `schema`.",
+                place=task.places["schema"],
+            )
 
 
 def _claims(resolved: ResolvedTask) -> Iterator[tuple[str, str]]:
-    views = [REJECTS_TABLE] if resolved.strategy.starts_afresh else []
-    for name in [*(request.landed_name for request in resolved.landed_tables), *views]:
+    for name in (request.landed_name for request in resolved.landed_tables):
         yield (
             f"table {resolved.schema_name}.{name} in {resolved.address_of(resolved.database)}",
             resolved.places["schema"],

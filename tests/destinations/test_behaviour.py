@@ -4,6 +4,7 @@ import os
 import signal
 import subprocess
 import sys
+from concurrent.futures import ThreadPoolExecutor
 from datetime import date, time
 from decimal import Decimal
 
@@ -55,9 +56,9 @@ EXTREMES = [
 CHANGES = {"ZT": {"since": "ID", "overlap": "5", "compare_keys": "always"}}
 
 
-def staged(project, run_id="r"):
-    run = project.new_run(run_id=run_id)
-    plan(run, project.resolved()), extract(run, "erp"), mask(run)
+def staged(project, name="main_task"):
+    run = project.new_run(name, "r")
+    plan(run, project.resolved(name)), extract(run, "erp"), mask(run)
     return run
 
 
@@ -227,6 +228,17 @@ def test_a_load_that_is_killed_leaves_the_last_good_data_and_its_retry_finishes(
     load(project.new_run(run_id="r"))
     assert (target.values("ZT", "TEXT"), target.values("ZU", "TEXT")) == ([("new",)] * 20, [("fatal",)] * 20)
     assert target.tables() == {"ZT", "ZU"}
+
+
+def test_two_tasks_load_one_new_schema_at_the_same_time(target, serve, project):
+    if target.name == "snowflake":
+        pytest.skip("fakesnow's sessions cannot write at the same time")
+    project.sap = serve(numbered(3), numbered(2, "ZU"))
+    target.task(), target.task({"ZU": {}}, name="other")
+    runs = [staged(project, name=name) for name in ("main_task", "other")]
+    with ThreadPoolExecutor() as threads:
+        list(threads.map(load, runs))
+    assert (target.ids(), target.ids("ZU")) == ([0, 1, 2], [0, 1])
 
 
 def test_a_reader_sees_the_old_rows_while_the_new_ones_arrive(target, serve, project, monkeypatch):

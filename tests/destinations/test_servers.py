@@ -193,6 +193,16 @@ def test_every_text_column_of_sql_server_tells_letter_case_apart(loaded):
     assert "46010" in syntax_errors(["DELETE FROM a USING b WHERE 1 = 1"])
 
 
+@on("snowflake")
+def test_a_file_that_does_not_reach_snowflake_fails_the_load(loaded, monkeypatch):
+    from airflow_provider_nexus.destinations.snowflake import SnowflakeSession
+
+    before, execute = loaded.values(), SnowflakeSession.execute
+    monkeypatch.setattr(SnowflakeSession, "execute", lambda self, sql: [] if sql[:4] == "COPY" else execute(self, sql))
+    assert "has taken 0 of 3 rows" in failure(loaded, TransientError) and loaded.values() == before
+    assert not loaded.sql("SELECT 1 FROM INFORMATION_SCHEMA.TABLES WHERE TABLE_NAME LIKE 'NEXUS_ARRIVING%'")
+
+
 @on("mssql")
 def test_a_driver_that_garbles_text_is_refused(loaded, monkeypatch):
     monkeypatch.setattr("airflow_provider_nexus.destinations.mssql.version", lambda name: "2.4.8")

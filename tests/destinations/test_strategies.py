@@ -165,3 +165,9 @@ def test_what_a_destination_cannot_serve_is_refused(project, destination, strate
     with pytest.raises(NexusError) as raised:
         project.resolved()
     assert words in str(raised.value)
+
+
+def test_the_schema_that_shows_a_tasks_newest_run_is_its_own(project):
+    project.task(strategy="snapshot")
+    project.task({"ZU": {}}, name="other", schema="main_task")
+    assert 'tasks/other.yaml:9: Task "main_task" uses schema main_task too' in project.nexus("check").stderr

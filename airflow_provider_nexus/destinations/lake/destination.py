@@ -139,12 +139,10 @@ class LakeDestination:
         return [TableChange(layout, WriteMode.OVERWRITE, lambda: iter(new.to_batches()), lambda: iter(()))]
 
     def _free_name_for_rejects(self) -> str:
-        """Tasks that share a schema cannot share a Delta table."""
-        return (
-            f"{REJECTS.table}_{plain_name(self.target.task_id)}"
-            if self._table(REJECTS.table).is_taken
-            else REJECTS.table
-        )
+        """Tasks that share a schema cannot share a Delta table, so the first to ask gets the plain name."""
+        folder, claim, task = self.storage.folder, f"{self._tables_path}/_nexus/rejects", self.target.task_id
+        is_first = folder.create(claim, task.encode()) or folder.read(claim) == task.encode()
+        return REJECTS.table if is_first else f"{REJECTS.table}_{plain_name(task)}"
 
     def _state(self, ledger: Ledger) -> RunState | None:
         state = ledger.state
