@@ -156,14 +156,14 @@ def test_an_initial_load_is_followed_by_a_delta_and_each_tells_other_dags_and_li
     assert counts == {"journal.ZJ": 300, "journal.ZL": 300}
 
 
-def test_a_replication_task_loads_a_server_and_the_retention_dag_runs_by_itself(deployment):
+def test_a_replication_task_loads_a_server_and_the_retention_dag_runs_daily(deployment):
     assert deployment.outcome(deployment.trigger("copy")) == "success"
     assert deployment.postgres.execute('SELECT count(*) FROM copy."ZT"', "audit") == [(3_000,)]
     [output] = lineage_of(deployment, "copy")["outputs"]
     assert output["namespace"] == f"postgres://127.0.0.1:{deployment.postgres.port}"
     assert re.fullmatch(r"audit\.copy_\d{8}_\d{6}\.ZT", output["name"])
-    eventually(lambda: deployment.ended("nexus.retention"))
-    assert deployment.ended("nexus.retention")[0]["state"] == "success"
+    assert deployment.upcoming("nexus.retention") <= datetime.now(UTC) + timedelta(days=1)
+    assert deployment.outcome(deployment.trigger("nexus.retention")) == "success"
 
 
 def test_a_backfill_before_the_start_that_overlaps_itself_and_a_delta_ends_equal_to_a_full_load(deployment):
